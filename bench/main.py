@@ -16,6 +16,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 import addresses
 import announcing
+import bolt
 import exporting
 import floods
 import heap
@@ -39,7 +40,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
                  floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top, live.top_node,
-                 addresses.memory, heap.heap, heap.heap_malloc, layout.layout,
+                 addresses.memory, heap.heap, heap.heap_malloc, layout.layout, bolt.bolt,
                  values.values_slowdown, values.values_strings, values.values_available,
                  runtimes.python, runtimes.javac, runtimes.eslint, waiting.wall, window.window, window.window_memory)}
 

@@ -47,15 +47,20 @@ def py_spy() -> Path:
     return peer(PY_SPY)
 
 
-def sqlite(frame_pointers: bool) -> Path:
+def sqlite_with(name: str, flag: str) -> Path:
     """queries.c linked with SQLite, optimised and with debug info."""
     def build(directory: Path) -> None:
         source = npm_package(SQLITE_CARRIER) / "deps" / "sqlite3"
-        frames = "-fno-omit-frame-pointer" if frame_pointers else "-fomit-frame-pointer"
-        run_step(["gcc", "-O2", "-g", frames, "-I", source, ROOT / "bench" / "queries.c", source / "sqlite3.c",
+        run_step(["gcc", "-O2", "-g", flag, "-I", source, ROOT / "bench" / "queries.c", source / "sqlite3.c",
                   "-o", "queries", "-lm"], directory)
 
-    return kept("sqlite-fp" if frame_pointers else "sqlite", build) / "queries"
+    return kept(name, build) / "queries"
+
+
+def sqlite(frame_pointers: bool) -> Path:
+    if frame_pointers:
+        return sqlite_with("sqlite-fp", "-fno-omit-frame-pointer")
+    return sqlite_with("sqlite", "-fomit-frame-pointer")
 
 
 def typescript_compilation() -> Command:

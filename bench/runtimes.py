@@ -6,7 +6,7 @@ import programs
 from answers import Verdict
 from measure import Settings
 from table import Row
-from turns import extra_costs
+from turns import CPU_TIMED, extra_costs
 from workspace import ROOT, SONDE, Command
 
 ROUNDS_PER_RUN = 3
@@ -56,7 +56,7 @@ def python(settings: Settings) -> Iterator[Row]:
 
 
 def cpu_time_row(workload: Command, settings: Settings) -> Row:
-    timed: Command = ["/usr/bin/time", "--format=%U %S", "--output=seconds", *workload]
+    timed: Command = [*CPU_TIMED, *workload]
     costs = extra_costs({"nothing": timed, "sonde": [*RECORD, "--", *timed]}, ROUNDS_PER_RUN * settings.runs)
     return cost_row("its CPU time", costs["sonde"], 6)
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from workspace import Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
 
 TURN_SECONDS = 0.05
+CPU_TIMED: Command = ["/usr/bin/time", "--format=%U %S", "--output=seconds"]
 SPANNED: Command = ["sh", "-c", 'date +%s.%N >span && "$@" && date +%s.%N >>span', "sh"]
 
 
