@@ -113,6 +113,28 @@ def test_long_names_and_a_long_trunk(sonde, show):
     assert set(names.values()) < {name for name, *_ in page.rows()}
 
 
+@pytest.mark.once
+def test_a_narrow_place_keeps_the_end_of_a_name(sonde, show):
+    names = {"org.apache.maven.cli.MavenCli.container(CliRequest)": "MavenCli.container(CliRequest)",
+             "org.example.Parser.<init>(java.lang.String[], Options, int)": "Parser.<init>",
+             "main.(*Store[go.shape.struct { Tags []string; C chan<- int }]).Put": "main.(*Store).Put",
+             "k8s.io/api/operator/v1.(*Pod).Marshal.func1": "(*Pod).Marshal.func1",
+             "a::very::deeply::nested::name::space::Less::operator()": "Less::operator()",
+             "a_function_with_a_very_long_name.constprop.0.isra.0": None,
+             "libwith-a-very-long-name-indeed.so.6+0x1230": None,
+             "a_function_with_a_very_long_name@GLIBC_2.2.5": None}
+    write_recording(sonde.directory, [(0, at, 1, [name]) for at, name in enumerate(names)])
+    assert set(show().on("#details .entry .clip", "e.firstChild.data")) == {names[name] or name for name in names}
+
+
+@pytest.mark.once
+def test_a_time_has_three_digits_and_a_narrow_timeline_a_scale(sonde, show):
+    write_recording(sonde.directory, [(0, 0, 999_900_000, ["a"]), (1, 5390, 99_990_000, ["b"])])
+    page = show(width=420)
+    assert [page.box(1, across)[2].split(" · ")[1] for across in (0.5, 0.97)] == ["1.00 s", "100 ms"]
+    assert page.on("#ticks span", "e.textContent") == ["0", "2 s", "4 s"]
+
+
 def test_a_recording_without_samples(sonde, show):
     write_recording(sonde.directory, [])
     page = show()

@@ -1,6 +1,7 @@
 # A script comes after those whose constants it reads while it loads.
 html_scripts = files(
   'scripts/format.js',
+  'scripts/short_names.js',
   'scripts/dom.js',
   'scripts/profile.js',
   'scripts/states.js',

@@ -2,9 +2,10 @@
 import { instructionPane, linkRows, shareOf, sourcePane } from "./code_panes.js";
 import { functionCosts, nodeCosts, ranked } from "./costs.js";
 import { button, byId, fill, make, remembered } from "./dom.js";
-import { percent, shortName } from "./format.js";
+import { percent } from "./format.js";
 import { addWeight, chainIn, copiesOf, hasCode, heavierFirst, lineKey, linesOf, treeCode } from "./listings.js";
 import { NONE, profile } from "./profile.js";
+import { shortName } from "./short_names.js";
 import { state, update } from "./state.js";
 
 /**

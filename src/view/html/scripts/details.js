@@ -2,11 +2,12 @@
 import { amount, costText, functionCosts, isSpread, neighbours, nodeCosts, ranked } from "./costs.js";
 import { button, byId, fill, firstClickOnly, make, remembered, titled, unfold, withShare } from "./dom.js";
 import { revealInFlame, toggleFocus } from "./flame.js";
-import { counted, percent, shortName } from "./format.js";
+import { counted, percent } from "./format.js";
 import { functionLabel } from "./functions.js";
 import { hasCode } from "./listings.js";
 import { rankedMatches } from "./matches.js";
 import { NONE, profile } from "./profile.js";
+import { shortName } from "./short_names.js";
 import { state, update } from "./state.js";
 import { hasValues } from "./values.js";
 import { showView } from "./views.js";
@@ -14,7 +15,7 @@ import { waitDetails } from "./waits.js";
 
 const MAX_HOTTEST = 30;
 const MAX_NEIGHBOURS = 8;
-const ENTRY_CHARACTERS = 42;
+const ENTRY_CHARACTERS = 32;
 const HEADING_CHARACTERS = 120;
 
 /**

@@ -2,9 +2,10 @@
 import { boxAt, boxOf, childrenOf, pathOf, rootBox } from "./boxes.js";
 import { costText, isSpread, nodeCosts, sampleNoun } from "./costs.js";
 import { byId, fill, firstClickOnly, freshContext, make, remembered, shades, snap, themeValue } from "./dom.js";
-import { percent, shortenings } from "./format.js";
+import { percent } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { found } from "./search.js";
+import { shortenings } from "./short_names.js";
 import { state, update } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 

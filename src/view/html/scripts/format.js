@@ -20,7 +20,11 @@ export function percent(part, whole) {
  * @param {number} nanoseconds
  * @param {number} [step] the least difference that must show; without it, three digits do
  */
-export function duration(nanoseconds, step = nanoseconds / 100) {
+export function duration(nanoseconds, step) {
+  if (step === undefined) {
+    const rounded = Number(nanoseconds.toPrecision(3));
+    return duration(rounded >= 1e12 ? nanoseconds : rounded, rounded / 100);
+  }
   const power = Math.max(0, Math.min(3, Math.floor(Math.log10(Math.max(nanoseconds, step, 1)) / 3)));
   const unit = 1000 ** power;
   const decimals = step && power ? Math.max(0, Math.min(9, -Math.floor(Math.log10(step / unit) + 1e-9))) : 0;
@@ -77,43 +81,4 @@ export function splitJitName(symbol) {
   const match = /^(?:JS:|LazyCompile:|Function:)(.*?) ((?:\w+:)?\/.*?|\S+?)(?::(\d+):\d+)?$/.exec(symbol) ||
     /^(?:py|rb|php)::(.*?[^:]):((?!:).*)$/.exec(symbol);
   return match ? [match[1] || "(anonymous)", lastPart(match[2]) + (match[3] ? `:${match[3]}` : "")] : [symbol, ""];
-}
-
-/**
- * Without template arguments. The signs of an operator and of "->" are no brackets, and Rust's "<T as Trait>" stays.
- * @param {string} name
- */
-function withoutArguments(name) {
-  let plain = "", depth = 0;
-  for (const token of name.match(/\boperator[<=>-]+ ?|->|\w+|[^]/g) || []) {
-    if (token === "<" && (depth || /(\w|< )$/.test(plain.slice(-2)))) depth++;
-    else if (token === ">" && depth) depth--;
-    else if (!depth) plain += token;
-  }
-  return depth ? name : plain.trimEnd();
-}
-
-/**
- * The longest way to write a name that fits, but with its class.
- * @param {string} name @param {number} room in characters
- */
-export function shortName(name, room) {
-  const ways = shortenings(name);
-  return ways.find(way => way.length <= room) || ways[2];
-}
-
-/**
- * Ever shorter ways to write a name: whole, without template arguments, and without more and more of its scope.
- * @param {string} name
- */
-export function shortenings(name) {
-  const plain = name.includes("<") ? withoutArguments(name) : name;
-  const scopes = [""];
-  let depth = 0;
-  for (const token of plain.split(/(\boperator\b.*|::|->|[<({[\]})>])/)) {
-    if (token.length === 1) depth += Number("<({[".includes(token)) - Number(">)}]".includes(token));
-    if (token === "::" && !depth) scopes.push("");
-    else scopes[scopes.length - 1] += token;
-  }
-  return [name, plain, scopes.slice(-2).join("::"), scopes[scopes.length - 1] || plain];
 }

@@ -1,9 +1,10 @@
 // The table of functions.
 import { amount, functionCosts, isSpread, nodeCosts, ranked, sampleNoun } from "./costs.js";
 import { make, remembered, titled, withShare } from "./dom.js";
-import { count, percent, shortName } from "./format.js";
+import { count, percent } from "./format.js";
 import { profile } from "./profile.js";
 import { found } from "./search.js";
+import { shortName } from "./short_names.js";
 import { state, update } from "./state.js";
 import { sortableTable } from "./table.js";
 

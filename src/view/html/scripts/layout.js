@@ -1,7 +1,8 @@
 // The layout of each busy struct, from the JSON of `mem --layout`: a map of its cache lines, and a row for each member.
 import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
-import { count, counted, functionName, percent, shortenings } from "./format.js";
+import { count, counted, functionName, percent } from "./format.js";
 import { panelParts } from "./profile.js";
+import { shortenings } from "./short_names.js";
 
 /**
  * @typedef {{samples?: number, reads?: number, writes?: number, latency?: {samples: number, total: number}}} Use

@@ -18,6 +18,8 @@ const LAYERS = ["found", "native", "jit", "interpreted", "kernel", "unknown", "d
 const BAR_PIXELS = 4;
 const SAMPLES_PER_BAR = 8;
 const TICK_PIXELS = 90;
+// A round step is up to 2.5 such spaces, which leaves room for a second tick.
+const MIN_TICK_SPACES = 3.5;
 const MIN_DRAG_PIXELS = 3;
 const KEY_STEPS = 20;
 
@@ -215,8 +217,8 @@ function describeStates(event) {
 }
 
 function drawTicks() {
-  const [from, to] = shownTimes(), width = laneWidth();
-  const least = Math.max(1, (to - from) * TICK_PIXELS / Math.max(width, 1));
+  const [from, to] = shownTimes(), width = laneWidth(), pixels = Math.min(TICK_PIXELS, width / MIN_TICK_SPACES);
+  const least = Math.max(1, (to - from) * pixels / Math.max(width, 1));
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find(factor => factor * power >= least) || 10);
   const ticks = [];

@@ -5,14 +5,15 @@ import { judgedOf, loadComparison, mostChangedBox, pairText, percentChange, sign
 import { detailParts, focusButton, functionHeading } from "./details.js";
 import { button, byId, fill, firstClickOnly, make, titled } from "./dom.js";
 import { boxLook, revealInFlame } from "./flame.js";
-import { count, counted, shortName } from "./format.js";
+import { count, counted } from "./format.js";
 import { functionLabel } from "./functions.js";
 import { rankedMatches } from "./matches.js";
 import { NONE, profile } from "./profile.js";
+import { shortName } from "./short_names.js";
 import { state, update } from "./state.js";
 
 const MAX_CHANGES_LISTED = 30;
-const CHANGE_CHARACTERS = 36;
+const CHANGE_CHARACTERS = 30;
 const HEADLINE_CHARACTERS = 60;
 
 /** @param {string} title @param {string} value @param {string} remark @param {string} [verdict] */
@@ -22,11 +23,21 @@ function verdictFigure(title, value, remark, verdict = "") {
   return titled(figure, VERDICT_HINTS[verdict] || "");
 }
 
+/**
+ * Says why a change is not the difference of its two sides.
+ * @param {import("./comparison.js").Pair} sides
+ */
+function driftText(sides) {
+  const { total, elapsed } = comparison.result;
+  return comparison.hasDrift && sides !== total && sides !== elapsed && sides.before && sides.after ?
+    " without the drift" : "";
+}
+
 /** @param {string} title @param {import("./comparison.js").Judged} judged */
 function judgedFigure(title, judged) {
   const { verdict } = judged, remark = verdict === "unknown" ? "needs more runs to judge" : comparison.words[verdict];
   return verdictFigure(`${title}: ${pairText(judged)}`, percentChange(judged),
-    [noiseText(judged), remark].filter(Boolean).join(", "), verdict);
+    [noiseText(judged), remark].filter(Boolean).join(", ") + driftText(judged), verdict);
 }
 
 /** @param {import("./comparison.js").Judged} judged */
@@ -120,9 +131,8 @@ const CHANGE_LOOK = {
   colour: (box, usual) => box.parent ? changeColour(box) : usual,
   figure: box => percentChange(shownSides(box)),
   cost(box) {
-    const sides = shownSides(box), drifts = comparison.hasDrift && sides !== comparison.result.total;
-    return `${pairText(sides)} · ${signedAmount(sides.change)} · ${percentChange(sides)}` +
-      (drifts && sides.before && sides.after ? " without the drift" : "");
+    const sides = shownSides(box);
+    return `${pairText(sides)} · ${signedAmount(sides.change)} · ${percentChange(sides)}${driftText(sides)}`;
   },
   find: mostChangedBox,
   part(box) {

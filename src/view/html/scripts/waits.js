@@ -14,7 +14,7 @@ import { chooseWait } from "./timeline.js";
 const MAX_WAIT_ROWS = 300;
 const MAX_ALIKE = 3;
 const MAX_FRAMES = 8;
-const FRAME_CHARACTERS = 46;
+const FRAME_CHARACTERS = 38;
 const WAIT_COLUMNS = [["Length", "number"], ["Start", "number minor"], ["Thread", ""], ["Kind", "kind"],
   ["Waits for", "minor"], ["In", ""], ["Woken by", "minor"]];
 const SYSTEM_OBJECT = /^(\[kernel|ld-|lib(c|pthread|stdc\+\+|c\+\+)[.-])/;
