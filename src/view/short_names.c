@@ -5,7 +5,8 @@
 #include "base/text.h"
 
 enum {
-	MAX_MARK_WIDTH = 20
+	MAX_MARK_WIDTH = 20,
+	MAX_COMPARED_FILES = 64
 };
 
 struct entry {
@@ -74,10 +75,28 @@ static bool is_in_word(char character)
 	       (unsigned char)character >= 0x80;
 }
 
-/* The entries are in order, so a name has most in common with its neighbours. */
-static void mark_by_word(struct buffer *mark, const struct entry *entries, size_t count, size_t index)
+/* The file in a managed function's name, if no other entry's begins with the same word; or NULL. */
+static const char *own_file(const struct entry *entries, size_t count, size_t index)
 {
-	CLEANUP(buffer_free) struct buffer word = { 0 };
+	const char *file = path_last_part(entries[index].name);
+	size_t size = 0;
+
+	if (file == entries[index].name || count > MAX_COMPARED_FILES)
+		return NULL;
+	while (is_in_word(file[size]))
+		size++;
+	for (size_t i = 0; i < count; i++) {
+		const char *other = path_last_part(entries[i].name);
+
+		if (i != index && !strncmp(file, other, size) && !(size && is_in_word(other[size])))
+			return NULL;
+	}
+	return file;
+}
+
+/* The entries are in order, so a name has most in common with its neighbours. */
+static const char *first_own_word(const struct entry *entries, size_t count, size_t index)
+{
 	const char *name = entries[index].name;
 	const char *at = name + max_u64(index ? common_size(name, entries[index - 1].name) : 0,
 					index + 1 < count ? common_size(name, entries[index + 1].name) : 0);
@@ -86,7 +105,15 @@ static void mark_by_word(struct buffer *mark, const struct entry *entries, size_
 		at--;
 	while (*at && !is_in_word(*at))
 		at++;
-	for (; is_in_word(*at); at++)
+	return at;
+}
+
+static void mark_by_word(struct buffer *mark, const struct entry *entries, size_t count, size_t index)
+{
+	CLEANUP(buffer_free) struct buffer word = { 0 };
+
+	for (const char *at = own_file(entries, count, index) ?: first_own_word(entries, count, index);
+	     is_in_word(*at); at++)
 		buffer_char(&word, *at);
 	if (word.size) {
 		buffer_string(mark, " [");

@@ -1,6 +1,6 @@
 /*
- * The short names of the functions in one piece of output. Where two would read alike, each gets the first
- * word that is its own, and if need be a number:
+ * The short names of the functions in one piece of output. Where two would read alike, each gets the name
+ * of its file or the first word that is its own, and if need be a number:
  *
  *	Cache<>::find [Order]
  *	Cache<>::find [Invoice]

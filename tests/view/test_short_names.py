@@ -29,7 +29,7 @@ def assert_short_unless_asked(sonde, command, *flags):
 
 
 @pytest.mark.parametrize("words", ["report --sort sym,srcline", "report --sort srcline,sym", "annotate",
-                                   "annotate Cache<>::find", "diff perf.data perf.data"])
+                                   "annotate Cache<>::find", "diff perf.data perf.data", "report --frames own"])
 def test_the_text_of_a_recording(recorded, words):
     assert_short_unless_asked(recorded[0], *words.split())
 

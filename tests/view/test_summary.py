@@ -61,6 +61,23 @@ def test_own_frames_and_filters_change_the_rows_and_carry_over_to_the_next_comma
     assert "No sample is left after the filters" in Summary(sonde, "--comms", "none").heading
 
 
+def test_namesakes_go_by_their_files_or_else_by_a_directory(sonde):
+    recording = Managed()
+    for count, file in enumerate(["/usr/x/cache.py", "/srv/y/disk.py", "/srv/pay/views.py", "/srv/shop/views.py"]):
+        recording.add(9 - count, (f"py::load:{file}", 1))
+    recording.write(sonde.directory / "perf.data")
+    assert [row.name for row in Summary(sonde, "--frames", "managed").rows("Hottest managed")] == [
+        "load [cache]", "load [disk]", "load [pay]", "load [shop]"]
+
+
+def test_a_symbol_loses_its_version(sonde):
+    stacks = NamedStacks(sonde.directory / "perf.data")
+    stacks.add(["free@GLIBC_2.2.5"], 2)
+    stacks.add(["open@@LIB_1"], 1)
+    stacks.write()
+    assert [row.name for row in Summary(sonde, "--frames", "all").rows("Hottest functions")] == ["free", "open"]
+
+
 def test_a_stream_is_not_offered_for_reading_again(sonde):
     script_recording(sonde)
     with open(sonde.directory / "perf.data", "rb") as recording:

@@ -64,7 +64,7 @@ def test_maven_spends_its_start_where_it_creates_its_container(sonde):
     call = int(re.search(r'(\d+): invokespecial .*DefaultPlexusContainer."<init>"', method)[1])
     line = max((int(start), line) for line, start in re.findall(r"line (\d+): (\d+)", method) if int(start) <= call)[1]
     assert first.place == f"MavenCli.java:{line}" and f" {line}:" in summary.paste("annotate")
-    assert summary.owners["jit compiler"] > 0
+    assert summary.owners["compiler"] > 0
     own = only_event(sonde("report", "--frames", "own", "--format", "json").stdout)["rows"]
     assert all(row["symbol"].startswith(("org.apache.maven.", "[")) for row in own)
 

@@ -247,7 +247,7 @@ static struct error *check_leading(const struct table *table, const u32_vector *
 			       "--group-sort-idx counts from 0, so here it takes at most %zu", largest - 1);
 }
 
-/* perf's layout has whole names, unless the longest would pad every row. */
+/* perf's layout has whole names, unless the longest would pad every row. perf has no own frames. */
 static bool keeps_full_names(const struct report_text *report)
 {
 	const struct column_list *shown = &report->style->listed;
@@ -255,7 +255,8 @@ static bool keeps_full_names(const struct report_text *report)
 
 	for (size_t i = 0; i + 1 < shown->count; i++)
 		pads |= column_may_name_function(shown->items[i]);
-	return report->style->full_names || (!report->is_live && !pads);
+	return report->style->full_names ||
+	       (!report->is_live && !pads && report->filter->frames != FRAMES_OWN);
 }
 
 struct error *report_text_write(const struct report_text *report, struct buffer *out, int fd)

@@ -86,8 +86,8 @@ static void write_samples(struct summary_screen *screen, const struct summary *s
 
 static void write_owners(struct summary_screen *screen, const struct summary *summary)
 {
-	static const char *const titles[OWNER_COUNT] = { "Own code",	 "libraries", "runtime", "collector",
-							 "JIT compiler", "kernel",    "unknown" };
+	static const char *const titles[OWNER_COUNT] = { "Own code", "libraries", "runtime", "collector",
+							 "compiler", "kernel",	  "unknown" };
 	const struct topic *work = &summary->topics[TOPIC_WORK];
 	struct buffer *out = &screen->text;
 

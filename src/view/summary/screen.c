@@ -73,14 +73,14 @@ static void append_managed(struct buffer *out, const char *name, const char *fil
 		buffer_printf(out, "%s %s", end == name ? "<anonymous>" : "", path_last_part(end + 1));
 }
 
-/* A compiler marks the clones of a function. */
+/* A compiler marks the clones of a function, and a linker its version. */
 static size_t length_without_marks(const char *name)
 {
 	const char *dot = strchr(name, '.');
 
 	return dot && dot > name && isalpha((unsigned char)dot[1]) && name_is_variant(dot, "")
 		       ? (size_t)(dot - name)
-		       : strlen(name);
+		       : (size_t)((strstr(name, "@@") ?: strstr(name, "@GLIBC") ?: strchr(name, 0)) - name);
 }
 
 const char *screen_plain_name(const struct named *named, struct buffer *scratch)

@@ -19,6 +19,7 @@ export function percent(part, whole) {
 /**
  * @param {number} nanoseconds
  * @param {number} [step] the least difference that must show; without it, three digits do
+ * @returns {string}
  */
 export function duration(nanoseconds, step) {
   if (step === undefined) {
