@@ -7,6 +7,7 @@ tool_sources += files(
   'annotation/source_listings.c',
   'annotation/search.c',
   'annotation/source_files.c',
+  'diff/bytes.c',
   'diff/comparison.c',
   'diff/course.c',
   'diff/elapsed.c',

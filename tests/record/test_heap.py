@@ -79,6 +79,21 @@ def test_exports_have_the_events_in_bytes(mix):
 
 
 @pytest.mark.once
+def test_diff_judges_bytes_as_they_are_and_takes_none_for_an_answer(sonde, compile, tmp_path):
+    source = tmp_path / "leaks.c"
+    source.write_text("#include <stdlib.h>\nvoid *block; void large(void) { block = malloc(20 << 20); }"
+                      "int main(int count, char **_) { large(); if (count == 1) free(block); }")
+    program = compile(source, "-O0")
+    sonde("record", "--heap", "-o", "fixed", program)
+    sonde("record", "--heap", "-o", "leaky", program, "leak")
+    for sides, change, verdict in (("leaky", "fixed"), -20 * MB, "faster"), (("fixed", "leaky"), 20 * MB, "slower"):
+        answer = json.loads(sonde("diff", "--event", "heap-live", "--format", "json", *sides).stdout)
+        assert answer["event"] == "heap-live" and answer["total"]["verdict"] == verdict
+        assert [(row["symbol"], row["change"], row["noise"], row["verdict"]) for row in answer["functions"]] == [
+            ("large", change, 0, verdict)]
+
+
+@pytest.mark.once
 def test_perf_reads_the_same_bytes(mix):
     periods = Counter()
     for line in support.perf_in(mix.directory)("script", "-f", "-G", "-F", "event,period,ip,sym").stdout.splitlines():
@@ -232,6 +247,8 @@ def test_the_program_notices_nothing(sonde, awkward):
 @pytest.mark.once
 @pytest.mark.parametrize("way, leaked", [("prctl", 100000), ("seccomp", 100000), ("strict", 0)])
 def test_a_seccomp_filter_kills_nobody(sonde, compile, known, way, leaked):
+    if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        pytest.skip("the tests run under a seccomp filter already")
     script = f"{compile('heap/sandboxed.c', '-O1 -g')} {way}; echo $?; exec {known} mappings"
     result = sonde("record", "--heap", "sh", "-c", script)
     assert result.stdout == "0\n" and "a seccomp filter" in result.stderr

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/diff/bytes.h"
 #include "analysis/diff/elapsed.h"
 #include "analysis/diff/noise.h"
 #include "analysis/diff/stable_keys.h"
@@ -220,6 +221,24 @@ static bool has_cost(const struct comparison *comparison, const struct compared 
 	       row->waits[side].period;
 }
 
+/* No bytes are an answer, as when a leak is fixed. */
+static struct error *judge(struct comparison *comparison, const struct profile *profile)
+{
+	if (comparison->options.counts_bytes) {
+		bytes_judge(comparison);
+		return NULL;
+	}
+	if (!has_cost(comparison, &comparison->all, 0) || !has_cost(comparison, &comparison->all, 1))
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "there are no samples from %s the change",
+				  has_cost(comparison, &comparison->all, 0) ? "after" : "before"),
+			"check the filters, and with `sonde report` the recordings");
+	if (comparison->options.wall_runs)
+		return elapsed_judge(comparison);
+	TRY(compare_lengths(comparison, profile));
+	return noise_judge(comparison);
+}
+
 struct error *comparison_build(struct comparison *comparison, const struct admitted *admitted)
 {
 	CLEANUP(builder_free) struct builder builder = { comparison, admitted };
@@ -230,6 +249,8 @@ struct error *comparison_build(struct comparison *comparison, const struct admit
 	comparison->elapsed = (struct compared){ .runs = new_runs(comparison) };
 	TRY(stack_list_build(&builder.list, admitted));
 	TRY(courses_trace(&builder.list, &builder.courses));
+	if (comparison->options.counts_bytes)
+		bytes_find_variances(comparison->options.block_sizes, &builder.list, builder.courses.items);
 	TRY(stable_keys_build(&comparison->code_keys, admitted, &comparison->options.sort,
 			      &comparison->step_keys));
 	TRY_ALLOC(comparison->all.runs && comparison->elapsed.runs &&
@@ -245,13 +266,7 @@ struct error *comparison_build(struct comparison *comparison, const struct admit
 		if (has_cost(comparison, function, 0) || has_cost(comparison, function, 1))
 			comparison->functions.items[kept++] = *function;
 	comparison->functions.count = kept;
-	if (!has_cost(comparison, &comparison->all, 0) || !has_cost(comparison, &comparison->all, 1))
-		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "there are no samples from %s the change",
-				  has_cost(comparison, &comparison->all, 0) ? "after" : "before"),
-			"check the filters, and with `sonde report` the recordings");
-	TRY(comparison->options.wall_runs ? NULL : compare_lengths(comparison, admitted->grouping.profile));
-	TRY(comparison->options.wall_runs ? elapsed_judge(comparison) : noise_judge(comparison));
+	TRY(judge(comparison, admitted->grouping.profile));
 	vector_sort(&comparison->functions, compare_changes);
 	return NULL;
 }

@@ -52,8 +52,9 @@ struct comparison_options {
 	bool absolute; /* the runs did the same work at the same speed, so there is no drift */
 	double threshold; /* the least change that matters, as a part of the function's cost */
 	double min_share; /* likewise, as a part of the total */
-	bool counts_work; /* the event is instructions or bytes, which the machine's speed leaves alone */
+	bool counts_work; /* the event is instructions, which the machine's speed leaves alone */
 	bool counts_bytes;
+	const u64_vector *block_sizes; /* by sample; see analysis/diff/bytes.h */
 	bool waits; /* the event is off-CPU time, which does not follow the machine's speed */
 	const struct wall_run *wall_runs; /* by run; NULL unless the event is wall-time */
 	bool is_narrowed; /* to some threads or code */
@@ -95,7 +96,7 @@ void comparison_free(struct comparison *comparison);
 
 static inline bool comparison_has_drift(const struct comparison_options *options)
 {
-	return !options->absolute && !options->waits;
+	return !options->absolute && !options->waits && !options->counts_bytes;
 }
 
 static inline bool verdict_is_flagged(enum verdict verdict)

@@ -1,6 +1,7 @@
 /* sonde diff: which functions got slower or faster. */
 #include <math.h>
 
+#include "analysis/diff/bytes.h"
 #include "analysis/diff/elapsed.h"
 #include "analysis/diff/nameless.h"
 #include "analysis/diff/regression.h"
@@ -150,6 +151,13 @@ static bool is_named(const struct event *event, const char *name)
 	return !name || (text_starts_with(event->name, name) && strchr(":/", event->name[strlen(name)]));
 }
 
+/* A whole recording of --heap has a peak, but may have nothing live. */
+static bool shows_event(const struct event *sampled, const struct event *event)
+{
+	return sampled == event ||
+	       (!strcmp(event->name, HEAP_LIVE_EVENT) && !strcmp(sampled->name, HEAP_PEAK_EVENT));
+}
+
 /* The first run of that side without samples of the event, or NO_ID. */
 static uint32_t run_without(const struct profile *profile, const uint32_t runs[2], int side,
 			    const struct event *event)
@@ -159,7 +167,8 @@ static uint32_t run_without(const struct profile *profile, const uint32_t runs[2
 
 		while (i < profile->entries.count &&
 		       (entry_recording(profile, &profile->entries.items[i]) != run ||
-			profile->entries.items[i].context->event != event->index))
+			!shows_event(profile_event(profile, profile->entries.items[i].context->event),
+				     event)))
 			i++;
 		if (i == profile->entries.count)
 			return run;
@@ -186,6 +195,8 @@ static bool try_event(struct notes *notes, const struct profile *profile, size_t
 			 event_is_off_cpu(after) == event_is_off_cpu(before)) ||
 			(event_counts_cpu_time(before) && event_counts_cpu_time(after));
 
+		if (before->unit == UNIT_BYTES || after->unit == UNIT_BYTES)
+			alike = !strcmp(before->name, after->name);
 		if (!alike || event_is_wall(after) != event_is_wall(before) ||
 		    run_without(profile, options->runs, 1, after) != NO_ID)
 			continue;
@@ -196,9 +207,8 @@ static bool try_event(struct notes *notes, const struct profile *profile, size_t
 		options->event_name = before->name;
 		options->waits = event_is_off_cpu(before);
 		options->counts_bytes = before->unit == UNIT_BYTES;
-		options->counts_work = options->counts_bytes ||
-				       (before->attr.type == PERF_TYPE_HARDWARE &&
-					(uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS);
+		options->counts_work = before->attr.type == PERF_TYPE_HARDWARE &&
+				       (uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS;
 		return true;
 	}
 	return false;
@@ -282,6 +292,7 @@ struct job {
 	struct profile profile;
 	struct admitted admitted;
 	struct wall_runs wall_runs;
+	u64_vector block_sizes;
 	struct comparison shown, other;
 	struct diff_view view;
 };
@@ -291,8 +302,18 @@ static void job_free(struct job *job)
 	comparison_free(&job->shown);
 	comparison_free(&job->other);
 	vector_free(&job->wall_runs.all);
+	vector_free(&job->block_sizes);
 	admitted_free(&job->admitted);
 	profile_free(&job->profile);
+}
+
+static struct error *collect_run(void *context, struct engine *engine, const struct collect_options *options,
+				 struct profile *profile)
+{
+	struct job *job = context;
+
+	TRY(wall_runs_collect(&job->wall_runs, engine, options, profile));
+	return block_sizes_add(&job->block_sizes, engine, profile);
 }
 
 static struct error *compare(const struct settings *settings, struct session *session, struct job *job)
@@ -311,7 +332,8 @@ static struct error *compare(const struct settings *settings, struct session *se
 	/* A page has stacks too, but its rows are those of the table. */
 	stacks |= job->format->has_graph;
 	if (!settings->input.latency)
-		session->maker = (struct profile_maker){ &job->wall_runs, wall_runs_collect };
+		session->maker = (struct profile_maker){ job, collect_run };
+	options->block_sizes = &job->block_sizes;
 	TRY(input_collect(&settings->input, session, &columns,
 			  (struct collect_options){ stacks, .threads = true, .samples = true, .slices = true,
 						    .inlines = stacks },
@@ -353,7 +375,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 {
 	struct settings *settings = parsed;
 	CLEANUP(session_free)
-	struct session session = { .merges = true, .keeps_states = true, .compares = true };
+	struct session session = {
+		.merges = true, .keeps_states = true, .keeps_heap = true, .compares = true
+	};
 	CLEANUP(job_free) struct job job = { 0 };
 	CLEANUP(vector_cleanup) text_list paths = { 0 };
 	const char *path = settings->output ? settings->output : "-";

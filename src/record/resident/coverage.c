@@ -87,10 +87,9 @@ struct error *coverage_judge_process(struct coverage_judge *judge, const struct 
 			      "%s has a malloc of its own, so --heap sees only what that maps" SEE_GROWTH,
 			      name);
 	else if (!is_preloaded(coverage) && has_ended)
-		buffer_printf(
-			&text,
-			"%s ran without sonde's library, as it does once LD_PRELOAD is cleared, so --heap "
-			"sees none of its allocations" SEE_GROWTH,
-			name);
+		buffer_printf(&text,
+			      "%s ran without sonde's library, as with a sanitizer, a seccomp filter or a "
+			      "cleared LD_PRELOAD, so --heap sees none of its allocations" SEE_GROWTH,
+			      name);
 	return coverage_warn(judge, &text);
 }

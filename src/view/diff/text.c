@@ -164,8 +164,13 @@ static void print_heading(struct buffer *out, const struct diff_view *view)
 
 	print_side(out, view, 0);
 	print_side(out, view, 1);
-	buffer_printf(out, "# Total:  %+.1f%%", 100 * all->change / all->before);
-	if (all->verdict == VERDICT_UNKNOWN)
+	buffer_string(out, "# Total:  ");
+	if (all->before > 0)
+		buffer_printf(out, "%+.1f%%", 100 * all->change / all->before);
+	if (all->before <= 0)
+		buffer_printf(out, "%s, %s\n", all->after > 0 ? "new" : "none",
+			      diff_verdict_word(comparison, all->verdict));
+	else if (all->verdict == VERDICT_UNKNOWN)
 		buffer_string(out,
 			      ", which one run of each cannot tell from the machine's speed; see --runs\n");
 	else

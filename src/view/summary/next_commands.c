@@ -148,6 +148,8 @@ static void advise_better_recording(struct adviser *adviser, const struct summar
 {
 	const struct topic *work = &summary->topics[TOPIC_WORK], *waits = &summary->topics[TOPIC_WAITS];
 
+	if (summary->leading && summary->leading->event->unit == UNIT_BYTES)
+		return;
 	if (!waits->event && summary_mostly_waits(summary) && summary->elapsed - summary->cpu >= MIN_WAITING)
 		advise_recording(adviser, "find out what it waits for",
 				 WORDS("report", "--summary", "--wall"));
@@ -179,6 +181,9 @@ void next_commands_write(struct summary_screen *screen, const struct summary *su
 	if (has_states && leading == waits)
 		advise_reading(&adviser, "list the longest waits, with their stacks",
 			       WORDS("report", "--waits"));
+	if (leading == &summary->topics[TOPIC_ALLOCATED] && summary->topics[TOPIC_LIVE].samples)
+		advise_reading(&adviser, "see the stacks of what is still live",
+			       WORDS("report", "--where", ("event=" HEAP_LIVE_EVENT), "--no-children"));
 	if (leading && leading != waits)
 		advise_annotation(&adviser, summary, leading);
 	if (leading)

@@ -31,9 +31,8 @@ int main(int count, char **words)
 	sink = malloc(1);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	if (!strcmp(words[1], "strict")) {
-		/* The kernel refuses this under a container's filter. */
 		if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT))
-			return 77;
+			return 2;
 		in_sandbox();
 		syscall(SYS_exit, 0);
 	}
