@@ -459,6 +459,9 @@ def test_two_static_functions_of_one_name_are_two_rows_and_each_has_its_inlined_
     rows = sonde("report", "--frames", "own", "--no-children", "-g", "none", "-q", "-F", "sample,sym").stdout
     assert len(by_file) == 2
     assert [int(count) for count in re.findall(r"(\d+) +\[\.\] work$", rows, re.M)] == sorted(by_file.values())[::-1]
+    text = sonde("annotate", "--frames", "own").stdout
+    listings = re.findall(r"^work\n.*\n +([\d,]+) samples? of its own", text, re.M)
+    assert [int(count.replace(",", "")) for count in listings] == sorted(by_file.values())[::-1]
 
 
 @pytest.mark.long

@@ -1,6 +1,7 @@
 #include "analysis/annotation/interpreted.h"
 
 #include "base/text.h"
+#include "profile/namesakes.h"
 #include "timeline/managed.h"
 
 enum {
@@ -52,6 +53,7 @@ static struct error *find_slot(struct gatherer *gatherer, uint32_t event, const 
 	    FUNCTION_MATCHED)
 		return NULL;
 	gatherer->key.size = 0;
+	buffer_append(&gatherer->key, &(uint64_t){ namesake_start(frame) }, sizeof(uint64_t));
 	buffer_string(&gatherer->key, frame_object_name(frame));
 
 	uint32_t *number = extend_key(gatherer, event, frame->function);

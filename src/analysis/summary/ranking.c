@@ -2,6 +2,7 @@
 
 #include "analysis/stacks/admitted.h"
 #include "base/text.h"
+#include "profile/namesakes.h"
 
 /* These two have no padding. */
 struct line_key {
@@ -55,8 +56,7 @@ struct error *name_table_add_frame(struct name_table *names, const struct frame 
 					     &scratch),
 			       frame->function ? frame : NULL };
 
-	if (frame->function && frame->kind == CODE_NATIVE && !frame->language)
-		named.start = frame->is_inlined ? frame->inlined_start : frame->symbol_start;
+	named.start = namesake_start(frame);
 	TRY_ALLOC(!scratch.failed);
 	TRY(add_named(names, named, number));
 	names->by_frame.items[frame->id] = *number + 1;
