@@ -237,6 +237,19 @@ def test_a_long_wait_is_one_wait_with_its_duration(sonde, show):
 
 
 @pytest.mark.once
+def test_a_wait_without_own_frames_shows_its_whole_stack(sonde, show):
+    write(sonde.directory / "perf.data",
+          [("app", [runs(3, "mine"), waits(900, "mine;nap", "sleep"), runs(3, "mine")]),
+           ("pool", [runs(1, "loop"), waits(500, "loop;take", "lock"), runs(1, "loop")])])
+    page = show("--own", "mine", fragment="tab=waits")
+    assert page.on("#waits td:nth-child(6)", "e.textContent") == ["mine", "take"]
+    page.click("#waits tbody tr:nth-child(2)")
+    assert page.on("#details .entry", "e.textContent") == ["take", "loop"]
+    page.click("#details .entry")
+    assert page.fields()["frames"] == "all" and page.text("#details h2") == "take"
+
+
+@pytest.mark.once
 def test_a_filter_leaves_one_view_and_own_names_the_code(namesakes, show):
     def views(*flags):
         page = show("-i", namesakes.directory / "perf.data", *flags)

@@ -113,12 +113,12 @@ export function boxAt(path) {
 
 /**
  * The functions from a node outward.
- * @param {number} node
+ * @param {number} node @param {import("./profile.js").Tree} [tree]
  */
-export function stackOf(node) {
+export function stackOf(node, tree = profile) {
   const stack = [];
-  for (; node !== NONE; node = profile.parent[node]) {
-    if (isShown(node)) stack.push(profile.fn[node]);
+  for (; node !== NONE; node = tree.parent[node]) {
+    if (isShown(node, tree)) stack.push(tree.fn[node]);
   }
   return stack;
 }

@@ -114,19 +114,19 @@ export const nodeCosts = remembered(costChoices, () => {
  * @param {number} thread a track @param {number} from @param {number} to
  */
 export function heaviestNode(thread, from, to) {
-  let most = { node: NONE, threadState: NONE, weight: 0 };
-  for (const { track, node, threadState, first, end } of profile.series) {
+  let most = { stack: NONE, node: NONE, threadState: NONE, weight: 0 };
+  for (const { track, stack, node, threadState, first, end } of profile.series) {
     let weight = 0;
     if (track !== thread) continue;
     for (let cell = first; cell < end; cell++) weight += profile.weight[cell] * waitShare(cell, from, to);
-    if (weight > most.weight) most = { node, threadState, weight };
+    if (weight > most.weight) most = { stack, node, threadState, weight };
   }
   return most.weight ? most : null;
 }
 
-/** @param {number} node */
-export function isShown(node) {
-  return profile.fn[node] !== NONE && (state.inlined || !profile.inlined[node]);
+/** @param {number} node @param {import("./profile.js").Tree} [tree] */
+export function isShown(node, tree = profile) {
+  return tree.fn[node] !== NONE && (state.inlined || !tree.inlined[node]);
 }
 
 /**

@@ -1,4 +1,5 @@
 // The call tree of each view of frames, which trees.h describes, and the switch between them.
+import { stackOf } from "./boxes.js";
 import { functionCosts } from "./costs.js";
 import { button, byId, fill, make, titled } from "./dom.js";
 import { NONE, hasPart, numbersPart, profile, readTree } from "./profile.js";
@@ -51,6 +52,17 @@ export function useTree() {
   for (const each of nodes ? [...profile.series, ...threadStates.waits.flat()] : []) {
     each.node = nodes?.[each.stack] ?? NONE;
   }
+}
+
+/**
+ * The functions of one stack, and the view that has them: the present one, or all frames if that keeps none of them.
+ * @param {{stack: number, node: number}} place
+ */
+export function tellingStack({ stack, node }) {
+  const functions = stackOf(node), { tree, nodes } = trees.get("all") || {};
+  const isEmpty = functions.length === 1 && profile.functions[functions[0]].symbol === "[other]";
+  return isEmpty && nodes ? { functions: stackOf(nodes[stack], tree), frames: "all" } :
+    { functions, frames: state.frames };
 }
 
 /**

@@ -1,5 +1,4 @@
 // The table of the longest single waits, and what the side panel says about the chosen one.
-import { stackOf } from "./boxes.js";
 import { heaviestNode } from "./costs.js";
 import { button, byId, fill, firstClickOnly, make, remembered, titled, unfold, withShare } from "./dom.js";
 import { count, counted, duration } from "./format.js";
@@ -8,6 +7,7 @@ import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
 import { STATE_NAMES, earlierWait, hasStates, threadName, threadStates } from "./states.js";
 import { chooseWait } from "./timeline.js";
+import { tellingStack } from "./trees.js";
 
 /** @typedef {import("./states.js").Wait} Wait */
 
@@ -23,8 +23,8 @@ const SYSTEM_OBJECT = /^(\[kernel|ld-|lib(c|pthread|stdc\+\+|c\+\+)[.-])/;
  * All waits end in the same few functions of the C library or a runtime, so a caller with a name says more.
  * @param {Wait} wait
  */
-function waitingFunction({ node }) {
-  const stack = stackOf(node), { functions } = profile;
+function waitingFunction(wait) {
+  const stack = tellingStack(wait).functions, { functions } = profile;
   const callers = stack.filter(fn => !SYSTEM_OBJECT.test(functions[fn].object));
   return callers.find(fn => functions[fn].place) ??
     callers.find(fn => !functions[fn].symbol.startsWith(`${functions[fn].object}+`)) ?? callers[0] ?? stack[0];
@@ -113,10 +113,12 @@ export function followWaker() {
   if (wait) chooseWait(wait);
 }
 
-/** @param {string} title @param {string} hint @param {number} node */
-function frameList(title, hint, node) {
-  const stack = stackOf(node), rest = stack.slice(MAX_FRAMES);
-  const entry = (/** @type {number} */ fn) => button("entry", firstClickOnly(() => update({ chosen: fn })),
+/** @param {string} title @param {string} hint @param {{stack: number, node: number}} place */
+function frameList(title, hint, place) {
+  const { functions: stack, frames } = tellingStack(place), rest = stack.slice(MAX_FRAMES);
+  const otherView = frames === state.frames ? {} : { frames, zoom: [], focus: NONE, listing: "" };
+  const entry = (/** @type {number} */ fn) => button("entry",
+    firstClickOnly(() => update({ chosen: fn, ...otherView })),
     functionLabel("span", `dot ${profile.functions[fn].kind}`, fn, FRAME_CHARACTERS));
   /** @type {HTMLElement} */
   const more = button("entry faint", () => unfold(more, rest.map(entry)), `${counted(rest.length, "caller")}…`);
@@ -141,7 +143,7 @@ function wakerFrames({ start, end, waker }) {
   const [from, to] = [start, end].map(time => Math.round(time / profile.facts.slotLength));
   const most = waker !== NONE && end - start >= profile.facts.slotLength && heaviestNode(waker, from, to);
   return most ? frameList("Its waker then", `${STATE_NAMES[most.threadState]}, about ` +
-    duration(Math.min(most.weight, end - start), most.weight / 10), most.node) : [];
+    duration(Math.min(most.weight, end - start), most.weight / 10), most) : [];
 }
 
 /** @param {Wait} wait */
@@ -155,7 +157,7 @@ export function waitDetails(wait) {
     make("div", "actions",
       earlierWait(wait) ? titled(button("", followWaker, "The waker's wait"), "Go back along the chain (b)") : null,
       button("", () => update({ wait: null }), "Close")),
-    ...frameList("Its stack", hint, wait.origin === "none" ? NONE : wait.node),
+    ...frameList("Its stack", hint, wait.origin === "none" ? { stack: NONE, node: NONE } : wait),
     ...wakerFrames(wait),
   ];
 }
