@@ -85,8 +85,10 @@ def cpio(files):
 
 
 def fetch(machine, root):
-    result = subprocess.run([ROOT / "scripts" / "unpack-debs", machine.debian_name, root, f"{machine.kernel}+",
-                             "busybox-static", *machine.packages], text=True, capture_output=True, timeout=1200)
+    """A guest is Debian 12 on every host, so the tests may name its kernels and packages."""
+    result = subprocess.run([ROOT / "scripts" / "unpack-debs", "--release=bookworm", machine.debian_name, root,
+                             f"{machine.kernel}+", "busybox-static", *machine.packages],
+                            text=True, capture_output=True, timeout=1200)
     if result.returncode:
         pytest.skip(f"Debian's {machine.debian_name} packages cannot be had: {result.stderr.strip()}")
 

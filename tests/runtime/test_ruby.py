@@ -282,11 +282,11 @@ def test_ruby_inside_another_program_is_read(sonde, compile):
 @pytest.mark.parametrize("version, problem", [("4.1", "only the releases from 3.1 to 4.0"), ("3.4", "not laid out")])
 def test_an_unknown_version_or_a_wrong_layout_is_refused(sonde, tmp_path, version, problem):
     """A copy of Debian's library claims to be another version."""
-    [library] = Path("/usr/lib").glob("*/libruby-3.1.so.3.1")
+    [library] = Path("/usr/lib").glob("*/libruby-?.?.so.?.?")
     listed = subprocess.check_output(["nm", "-D", library], text=True)
     offset = int(re.search(r"(\w+) R ruby_version", listed)[1], 16)
     content = bytearray(library.read_bytes())
-    assert content[offset:offset + 4] == b"3.1."
+    assert content[offset:offset + 4] == f"{library.name[-3:]}.".encode()
     content[offset:offset + 3] = version.encode()
     (tmp_path / library.name).write_bytes(content)
     result = sonde("record", "--", "env", f"LD_LIBRARY_PATH={tmp_path}", *command("debian"), RATIO, 0.3)
