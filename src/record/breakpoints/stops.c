@@ -210,11 +210,12 @@ const struct breakpoint_process *stops_await(struct breakpoint_tree *tree, const
 
 void stops_note(const struct breakpoint_tree *tree, struct notes *notes)
 {
+	static const char hindered[] =
+		"would fail if it were traced, since it checks for leaks, is debugged or gains "
+		"privileges; --every-call traces it all the same";
 	static const char *const reasons[] = {
 		[STOPS_DENIED] = "could not be traced; end its debugger, let sonde start it, or allow ptrace",
-		[STOPS_WOULD_HINDER] =
-			"would fail if it were traced, since it checks for leaks, is debugged or gains "
-			"privileges; --every-call traces it all the same",
+		[STOPS_WOULD_HINDER] = hindered,
 		[STOPS_TOO_MANY] = "has too many threads; try --every-call, with a high `ulimit -Hn`",
 	};
 
