@@ -21,9 +21,13 @@ libraries_from_programs = run_command(
 ).stdout().strip()
 
 cc = meson.get_compiler('c')
+is_static = get_option('single_file')
+# Prints a file as the elements of a C array.
+bytes_of = ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"']
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
+  is_static ? '-DSONDE_IS_STATIC=1' : [],
   '-DSONDE_LIBRARIES_FROM_PROGRAMS="@0@"'.format(libraries_from_programs),
   '-Wshadow',
   '-Wstrict-prototypes',
@@ -76,6 +80,24 @@ libsonde_jit = both_libraries(
 install_headers('include/sonde/elf.h', 'include/sonde/jit.h', subdir: 'sonde')
 import('pkgconfig').generate(libsonde_jit, description: 'Tells profilers about JIT code, and writes it as ELF images')
 
+# A JVM cannot load sanitized code, so the agent compiles its own copy of libsonde-jit.
+subdir('agents/jvmti')
+agent_library = shared_module(
+  'sonde-jvmti',
+  agent_sources + jit_sources,
+  include_directories: includes,
+  dependencies: jdk,
+  c_args: ['-D_FILE_OFFSET_BITS=64', '-fno-sanitize=all'],
+  link_args: ['-fno-sanitize=all', '-Wl,--version-script=' + agent_version_script, '-Wl,-z,defs,-z,nodelete'],
+  link_depends: agent_version_script,
+  install: true,
+)
+
+if is_static
+  assert(not is_disabler(jdk), 'The single file carries the Java agent, so it needs a JDK to build')
+  tool_sources += custom_target(output: 'agent_library.h', command: [bytes_of, agent_library], capture: true)
+endif
+
 core = static_library(
   'core',
   core_sources,
@@ -97,7 +119,15 @@ internal = declare_dependency(
   dependencies: core_dependencies + tool_dependencies,
 )
 
-sonde = executable('sonde', cli_sources, 'src/cli/main.c', dependencies: internal, install: true)
+sonde = executable(
+  'sonde',
+  cli_sources,
+  'src/cli/main.c',
+  dependencies: internal,
+  # glibc makes the linker warn of each function, such as getpwnam, that would load a shared library.
+  link_args: is_static ? ['-static-pie', '-Wl,--gc-sections,--wrap=dlopen,--fatal-warnings'] : [],
+  install: true,
+)
 
 libsonde = shared_library(
   'sonde',
@@ -113,19 +143,6 @@ libsonde = shared_library(
 )
 install_headers('include/sonde/sonde.h', subdir: 'sonde')
 import('pkgconfig').generate(libsonde, description: 'Reads perf.data recordings, with named stacks')
-
-# A JVM cannot load sanitized code, so the agent compiles its own copy of libsonde-jit.
-subdir('agents/jvmti')
-shared_module(
-  'sonde-jvmti',
-  agent_sources + jit_sources,
-  include_directories: includes,
-  dependencies: jdk,
-  c_args: ['-D_FILE_OFFSET_BITS=64', '-fno-sanitize=all'],
-  link_args: ['-fno-sanitize=all', '-Wl,--version-script=' + agent_version_script, '-Wl,-z,defs,-z,nodelete'],
-  link_depends: agent_version_script,
-  install: true,
-)
 
 subdir('packaging')
 

@@ -3,11 +3,11 @@
  * its 77,000 relocations would otherwise delay the start of every command.
  */
 #include <capstone.h>
-#include <dlfcn.h>
 
 #include "arch/aarch64_word.h"
 #include "arch/disassemble_backends.h"
 #include "base/cursor.h"
+#include "base/library.h"
 
 #define QUOTED(text) #text
 #define LIBRARY_OF_VERSION(major) "libcapstone.so." QUOTED(major)
@@ -19,7 +19,6 @@ enum {
 };
 
 struct aarch64_disassembler {
-	void *library;
 	__typeof__(cs_open) *open;
 	__typeof__(cs_close) *close;
 	__typeof__(cs_disasm) *decode;
@@ -34,12 +33,14 @@ struct error *aarch64_disassembler_create(struct aarch64_disassembler **result)
 	struct aarch64_disassembler *aarch64 = *result = calloc(1, sizeof(*aarch64));
 
 	TRY_ALLOC(aarch64);
-	aarch64->library = dlopen(name, RTLD_NOW | RTLD_NODELETE);
-	if (aarch64->library) {
-		aarch64->open = dlsym(aarch64->library, "cs_open");
-		aarch64->close = dlsym(aarch64->library, "cs_close");
-		aarch64->decode = dlsym(aarch64->library, "cs_disasm");
-		aarch64->free = dlsym(aarch64->library, "cs_free");
+
+	void *library = LIBRARY_OPEN(name);
+
+	if (library) {
+		aarch64->open = LIBRARY_SYMBOL(library, cs_open);
+		aarch64->close = LIBRARY_SYMBOL(library, cs_close);
+		aarch64->decode = LIBRARY_SYMBOL(library, cs_disasm);
+		aarch64->free = LIBRARY_SYMBOL(library, cs_free);
 	}
 	if (aarch64->open && aarch64->close && aarch64->decode && aarch64->free &&
 	    aarch64->open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &aarch64->handle) == CS_ERR_OK)
@@ -55,8 +56,6 @@ void aarch64_disassembler_destroy(struct aarch64_disassembler *aarch64)
 		return;
 	if (aarch64->handle)
 		aarch64->close(&aarch64->handle);
-	if (aarch64->library)
-		dlclose(aarch64->library);
 	free(aarch64);
 }
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'account.c',
   'arena.c',
   'buffer.c',
   'build_id.c',
@@ -7,6 +8,7 @@ core_sources += files(
   'file.c',
   'id_table.c',
   'interner.c',
+  'library.c',
   'notes.c',
   'parallel.c',
   'privilege.c',

@@ -1,9 +1,10 @@
 #include "image/cache_place.h"
 
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/account.h"
 
 static bool is_own(const char *directory)
 {
@@ -24,8 +25,7 @@ struct error *cache_place(char *(*lookup)(const char *), bool is_written, char *
 {
 	const char *named = lookup(CACHE_VARIABLE), *home = lookup("HOME");
 	bool has_home = home && home[0];
-	struct passwd entry, *account = NULL;
-	char strings[4096];
+	struct account account;
 
 	*directory = NULL;
 	if (named && named[0])
@@ -35,9 +35,8 @@ struct error *cache_place(char *(*lookup)(const char *), bool is_written, char *
 	/* A HOME that names nothing is a way of asking for no files. */
 	if (has_home && access(home, F_OK))
 		return NULL;
-	getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &account);
-	if (account && is_own(account->pw_dir))
-		return join(account->pw_dir, "/.debug", directory);
+	if (account_find(NULL, geteuid(), &account) && is_own(account.entry.pw_dir))
+		return join(account.entry.pw_dir, "/.debug", directory);
 	return has_home && !is_written ? join(home, "/.debug", directory) : NULL;
 }
 

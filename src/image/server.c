@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/library.h"
 #include "base/text.h"
 
 enum {
@@ -53,10 +54,10 @@ static double timeout(void)
 	return seconds ? (double)seconds : 1e9;
 }
 
-/* The library stays loaded: curl cannot be unloaded safely. */
+/* It is never linked in, since it needs the machine's resolver and certificates. */
 static void *library(void)
 {
-	return dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL);
+	return SONDE_IS_STATIC ? NULL : LIBRARY_OPEN("libdebuginfod.so.1");
 }
 
 static int watch(void *client, long done, long size)
@@ -73,17 +74,28 @@ static int watch(void *client, long done, long size)
 	return download->gave_up;
 }
 
-static struct error *connect_server(struct server *server, struct download *download)
+struct error *server_check_client(void)
 {
-	void *handle = library();
-	void (*set_context)(void *client, void *context) =
-		handle ? dlsym(handle, "debuginfod_set_user_data") : NULL;
-
-	if (!set_context)
+	if (SONDE_IS_STATIC)
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "DEBUGINFOD_URLS is set, but the single-file sonde "
+						 "cannot ask symbol servers"),
+				       "read the recording with an installed sonde");
+	if (!library() || !dlsym(library(), "debuginfod_set_user_data"))
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE,
 				  "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is missing or too old"),
-			"install libdebuginfod1 (elfutils 0.180 or later)");
+			"install libdebuginfod1 or elfutils-debuginfod-client (0.180 or later)");
+	return NULL;
+}
+
+static struct error *connect_server(struct server *server, struct download *download)
+{
+	TRY(server_check_client());
+
+	void *handle = library();
+	void (*set_context)(void *client, void *context) = dlsym(handle, "debuginfod_set_user_data");
+
 	if (!server->link) {
 		void *(*begin)(void) = dlsym(handle, "debuginfod_begin");
 		void (*set_watcher)(void *client, watcher *) = dlsym(handle, "debuginfod_set_progressfn");

@@ -19,6 +19,9 @@ struct server {
 /* Whether DEBUGINFOD_URLS names any. */
 bool server_is_wanted(void);
 
+/* Fails if the client's library cannot be had. No server is contacted. */
+MUST_USE struct error *server_check_client(void);
+
 /*
  * Sets `*path`, which comes from malloc, to the program or debug file with that build-id, or to NULL if no
  * server has it. `what` names it to the user.

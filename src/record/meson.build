@@ -1,4 +1,7 @@
 tool_dependencies += cc.find_library('m')
+if is_static
+  tool_dependencies += cc.find_library('pfm')
+endif
 tool_sources += heap_library_bytes
 tool_sources += files(
   'backup.c',

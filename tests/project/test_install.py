@@ -7,19 +7,9 @@ import subprocess
 
 import pytest
 
-from helpers import support
+from helpers import installed, support
 
 pytestmark = pytest.mark.once
-
-JAVA = """public class Turn {
-    static long grind(long x) { for (int i = 0; i < 100000; i++) x = x * 31 + (x >> 7); return x; }
-    public static void main(String[] words) {
-        long x = 1;
-        for (long end = System.nanoTime() + 700_000_000L; System.nanoTime() < end;) x = grind(x);
-        System.out.println(x);
-    }
-}
-"""
 
 
 @pytest.fixture(scope="module")
@@ -46,16 +36,9 @@ def flags_of(command):
 
 
 def check_installation(prefix, run, compile):
-    """Profiles C and Java, and builds and runs an example for each library."""
-    sonde = prefix / "bin" / "sonde"
-
-    def hottest(*command):
-        report = run(sonde, "report", "--format", "json", "--no-children", "--sort", "sym,srcfile", "--", *command)
-        return json.loads(report.stdout)["events"][0]["rows"]
-
-    (run.directory / "Turn.java").write_text(JAVA)
-    run("javac", "-J-XX:TieredStopAtLevel=1", "Turn.java")
-    assert any("grind" in row["symbol"] and row["srcfile"].endswith("Turn.java") for row in hottest("java", "Turn")[:3])
+    """Profiles three languages, and builds and runs an example for each library."""
+    sonde = support.Runner([prefix / "bin/sonde"], run.directory, run.home)
+    installed.check_languages(sonde, run.directory, compile("ratio.c"))
 
     libdir = next(prefix.rglob("sonde.pc")).parents[1]
     examples = prefix / "share/doc/sonde/examples"
@@ -64,7 +47,6 @@ def check_installation(prefix, run, compile):
                     env={"PKG_CONFIG_PATH": str(libdir / "pkgconfig")}).stdout
         assert str(prefix) in flags
         run("gcc", examples / f"{example}.c", *shlex.split(flags), f"-Wl,-rpath,{libdir}", "-o", example)
-    assert hottest(compile("ratio.c"))[0]["symbol"] == "heavy"
     assert "heavy" in run("./stacks").stdout
 
 
@@ -140,6 +122,7 @@ def test_debian_package(run, compile):
     run("apt-get", "install", "--simulate", package)
     run("dpkg-deb", "--extract", package, "root")
     check_installation(run.directory / "root/usr", run, compile)
+    installed.check_agent(support.Runner([run.directory / "root/usr/bin/sonde"], run.directory, run.home))
 
 
 @pytest.mark.long

@@ -3,7 +3,9 @@
 #include <limits.h>
 
 #include "base/file.h"
+#include "base/library.h"
 #include "base/text.h"
+#include "image/server.h"
 #include "image/source.h"
 #include "record/doctor/doctor.h"
 #include "record/jit_switches/attach.h"
@@ -47,8 +49,9 @@ static void check_debug_info(struct check *check, const void *context)
 	bool found = false;
 
 	(void)context;
-	if (!dladdr(dlsym(RTLD_NEXT, "getenv"), &function)) {
-		check_conclude(check, CHECK_ABSENT, NULL, "found no shared C library");
+	if (SONDE_IS_STATIC || !dladdr(dlsym(RTLD_NEXT, "getenv"), &function)) {
+		check_conclude(check, CHECK_ABSENT, NULL,
+			       "not checked, as this sonde uses no shared C library");
 		return;
 	}
 	error_destroy(find_line(&function, &found));
@@ -64,23 +67,23 @@ static void check_symbol_server(struct check *check, const void *context)
 	const char *urls = getenv("DEBUGINFOD_URLS");
 
 	(void)context;
+	if (SONDE_IS_STATIC) {
+		check_conclude(check, CHECK_ABSENT, NULL, "the single-file sonde cannot ask one");
+		return;
+	}
 	if (!urls || !*urls) {
 		check_conclude(check, CHECK_OFF, "export DEBUGINFOD_URLS=https://debuginfod.elfutils.org/",
 			       "none is asked for missing symbols");
 		return;
 	}
 
-	void *client = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+	struct error *error = server_check_client();
 
-	if (!client) {
-		check_conclude(
-			check, CHECK_OFF,
-			"sudo apt-get install libdebuginfod1, or dnf install elfutils-debuginfod-client",
-			"DEBUGINFOD_URLS is set, but libdebuginfod is not installed");
-		return;
-	}
-	check_conclude(check, CHECK_WORKS, NULL, "%s (not contacted)", urls);
-	dlclose(client);
+	if (error)
+		check_conclude(check, CHECK_OFF, error->cure, "%s", error->message);
+	else
+		check_conclude(check, CHECK_WORKS, NULL, "%s (not contacted)", urls);
+	error_destroy(error);
 }
 
 static bool check_installed(struct check *check, const char *program, char path[PATH_MAX])

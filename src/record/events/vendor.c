@@ -1,9 +1,9 @@
 #include "record/events/vendor.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
 
 #include "base/buffer.h"
+#include "base/library.h"
 
 /* From the library's ABI. Each struct says its size, so that later versions take it too. */
 enum {
@@ -62,17 +62,16 @@ struct pfm {
 /* The library stays loaded, and sets itself up only once. */
 static struct error *load(struct pfm *pfm)
 {
-	void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_NODELETE);
-	int (*initialize)(void) = library ? dlsym(library, "pfm_initialize") : NULL;
+	void *library = LIBRARY_OPEN("libpfm.so.4");
+	int (*initialize)(void) = library ? LIBRARY_SYMBOL(library, pfm_initialize) : NULL;
 
 	if (library) {
-		*pfm = (struct pfm){ dlsym(library, "pfm_strerror"),
-				     dlsym(library, "pfm_get_pmu_info"),
-				     dlsym(library, "pfm_get_event_next"),
-				     dlsym(library, "pfm_get_event_info"),
-				     dlsym(library, "pfm_get_event_attr_info"),
-				     dlsym(library, "pfm_get_os_event_encoding") };
-		dlclose(library);
+		*pfm = (struct pfm){ LIBRARY_SYMBOL(library, pfm_strerror),
+				     LIBRARY_SYMBOL(library, pfm_get_pmu_info),
+				     LIBRARY_SYMBOL(library, pfm_get_event_next),
+				     LIBRARY_SYMBOL(library, pfm_get_event_info),
+				     LIBRARY_SYMBOL(library, pfm_get_event_attr_info),
+				     LIBRARY_SYMBOL(library, pfm_get_os_event_encoding) };
 	}
 	if (initialize && pfm->explain && pfm->model && pfm->next_event && pfm->event && pfm->attribute &&
 	    pfm->encode && !initialize())

@@ -11,7 +11,7 @@
 
 #include "timeline/jit/compilers.h"
 
-/* Returns the Java agent's file and sets `path`, or returns -1. */
+/* Returns the Java agent's file and sets `path`, which is empty if it has none. Or returns -1. */
 int attach_open_agent(char path[PATH_MAX]);
 
 struct attach_request {

@@ -10,12 +10,14 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/library.h"
 #include "base/text.h"
 #include "record/jit_switches/protocol.h"
 
@@ -32,6 +34,21 @@ enum {
 	YOUNG_JVM_NANOSECONDS = 1000000000
 };
 
+#if SONDE_IS_STATIC
+/* The single file carries the agent. It has no path then, so every JVM gets a copy. */
+int attach_open_agent(char path[PATH_MAX])
+{
+	static const uint8_t bytes[] = {
+#include "agent_library.h"
+	};
+	int fd = memfd_create(AGENT_NAME, MFD_CLOEXEC);
+
+	*path = '\0';
+	if (fd >= 0 && pwrite(fd, bytes, sizeof(bytes), 0) != sizeof(bytes))
+		file_close(&fd);
+	return fd;
+}
+#else
 /* The agent lies beside the program in the build tree, and in the library directory once installed. */
 int attach_open_agent(char path[PATH_MAX])
 {
@@ -48,6 +65,7 @@ int attach_open_agent(char path[PATH_MAX])
 	}
 	return -1;
 }
+#endif
 
 static int connect_within(const struct attach_context *context, int milliseconds)
 {
@@ -165,7 +183,7 @@ static enum attach_outcome run(const struct attach_context *context)
 
 	if (fd < 0)
 		return OUTCOME_NO_LISTENER;
-	if (reaches_agent(context))
+	if (*context->agent && reaches_agent(context))
 		return load(context, fd, context->agent);
 	/* By this name a later attach finds the copy that is loaded already. */
 	snprintf(copy, sizeof(copy), "/tmp/.%d-" AGENT_NAME, context->target.inner_pid);
@@ -194,9 +212,8 @@ static bool prepare(struct attach_context *context, struct notes *notes)
 		return true;
 	notes_add(
 		notes,
-		"the JVM %d has -XX:+DisableAttachMechanism, so it gets no agent; start it without that, or "
-		"with -agentpath:%s",
-		context->request.pid, context->agent);
+		"the JVM %d has -XX:+DisableAttachMechanism, so it gets no agent; start it without that%s%s",
+		context->request.pid, *context->agent ? ", or with -agentpath:" : "", context->agent);
 	return false;
 }
 

@@ -1,8 +1,9 @@
 #include "record/target/scope.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
+#include "base/account.h"
+#include "base/library.h"
 #include "base/privilege.h"
 #include "base/text.h"
 #include "record/system/machine.h"
@@ -96,12 +97,14 @@ static struct error *list_trees(const struct scope *scope, u32_vector *pids)
 
 struct error *scope_parse_user(struct scope *scope, const char *text)
 {
-	const struct passwd *user = getpwnam(text);
-	uint64_t uid = user ? user->pw_uid : 0;
+	struct account account;
+	bool is_known = account_find(text, 0, &account);
+	uint64_t uid = is_known ? account.entry.pw_uid : 0;
 
-	if (!user && (!text_to_u64(text, &uid) || uid >= UINT32_MAX))
+	if (!is_known && (!text_to_u64(text, &uid) || uid >= UINT32_MAX))
 		return error_with_cure(error_new(ERROR_USAGE, "there is no user '%s'", text),
-				       "give a login name or a numeric user id");
+				       "give a login name%s or a numeric user id",
+				       SONDE_IS_STATIC ? " from /etc/passwd" : "");
 	scope->kind = SCOPE_USER;
 	scope->uid = uid;
 	return NULL;

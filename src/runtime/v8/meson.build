@@ -1,4 +1,4 @@
-core_dependencies += dependency('yajl')
+core_dependencies += is_static ? cc.find_library('yajl_s') : dependency('yajl')
 
 core_sources += files(
   'builtin.c',

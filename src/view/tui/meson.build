@@ -11,4 +11,4 @@ tool_sources += files(
   'terminal.c',
   'tui.c',
 )
-tool_dependencies += dependency('ncursesw').partial_dependency(includes: true)
+tool_dependencies += dependency('ncursesw').partial_dependency(includes: true, link_args: is_static)

@@ -3,13 +3,14 @@
 #define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "base/library.h"
 
 #define QUOTED(text) #text
 #define LIBRARY_OF_VERSION(major) "libncursesw.so." QUOTED(major)
@@ -48,15 +49,13 @@ bool terminal_is_at_hand(void)
 static struct error *load(struct terminal *terminal)
 {
 	static const char name[] = LIBRARY_OF_VERSION(NCURSES_VERSION_MAJOR);
-	/* It stays loaded, since its signal handlers stay installed. */
-	void *library = dlopen(name, RTLD_NOW | RTLD_NODELETE);
+	void *library = LIBRARY_OPEN(name);
 	size_t missing = 0;
 
 	if (library) {
-#define FIND(function) missing += !(terminal->function = dlsym(library, #function));
+#define FIND(function) missing += !(terminal->function = LIBRARY_SYMBOL(library, function));
 		CURSES_FUNCTIONS(FIND)
-		terminal->window = dlsym(library, "stdscr");
-		dlclose(library);
+		terminal->window = LIBRARY_SYMBOL(library, stdscr);
 	}
 	if (missing || !terminal->window)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "cannot load %s", name),
@@ -115,6 +114,9 @@ static struct error *start(struct terminal *terminal, bool colour)
 	if (!terminal->keyboard || tcgetattr(STDOUT_FILENO, &terminal->rescue.modes))
 		return error_with_cure(error_system(errno, "cannot use the terminal"), "use --stdio");
 	terminal->unicode = setlocale(LC_CTYPE, "") && !strcmp(nl_langinfo(CODESET), "UTF-8");
+	/* Only ASCII is drawn then, and the C library would load a module to convert to another charset. */
+	if (!terminal->unicode)
+		setlocale(LC_CTYPE, "C");
 	/* LINES and COLUMNS would otherwise fix the size for good. */
 	terminal->use_env(FALSE);
 	terminal->use_tioctl(TRUE);
