@@ -90,10 +90,11 @@ const char stat_perf_only[] =
 
 static struct error *plan_events(const struct stat_settings *settings, struct count_plan *plan)
 {
+	static const char instructions_and_tlbs[] = "L1-icache-loads,L1-icache-load-misses,"
+						    "dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses";
 	static const char *const details[] = {
 		"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
-		"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-"
-		"misses",
+		instructions_and_tlbs,
 		"L1-dcache-prefetches,L1-dcache-prefetch-misses",
 	};
 	event_list *events = &plan->events;
