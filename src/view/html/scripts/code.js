@@ -15,7 +15,7 @@ import { state, update } from "./state.js";
  */
 
 const HOT_SPOTS = 4;
-const MENU_CHARACTERS = 80;
+const MENU_CHARACTERS = 44;
 
 /** @param {string} label @param {string[]} texts @param {number} chosen @param {(at: number) => void} choose */
 function menu(label, texts, chosen, choose) {
