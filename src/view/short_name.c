@@ -106,21 +106,39 @@ static const char *drop_scopes(const char *rest, size_t width, unsigned min_scop
 	return rest;
 }
 
+/* The length of an ABI tag or of a standard library's inline namespace at `at`, which no source has; or 0. */
+static size_t abi_mark_length(const char *at)
+{
+	if (text_starts_with(at, "[abi:") && strchr(at, ']'))
+		return strchr(at, ']') + 1 - at;
+	if (text_starts_with_any(at, "::__cxx11::", "::__1::"))
+		return strchr(at + 2, ':') - at;
+	return 0;
+}
+
+static void append_without_abi_marks(struct buffer *out, const char *name)
+{
+	for (size_t length; *name; name += length ?: 1)
+		if (!(length = abi_mark_length(name)))
+			buffer_char(out, *name);
+}
+
 const char *short_name(const char *name, size_t width, unsigned min_scopes, struct buffer *scratch)
 {
-	if (text_width(name) <= width)
-		return name;
+	scratch->size = 0;
+	append_without_abi_marks(scratch, name);
+	if (text_width(buffer_text(scratch)) <= width)
+		return buffer_text(scratch);
 
 	const char *path = strstr(name, " /") ?: strstr(name, " file:///") ?: strstr(name, ":/");
 
-	scratch->size = 0;
 	/* A C++ compiler names the file of a lambda inside a template's arguments. */
 	if (path && *path_last_part(path) && !text_ends_with(name, ">") && !strstr(path, ">::")) {
+		scratch->size = 0;
 		buffer_append(scratch, name, path + 1 - name);
 		buffer_string(scratch, path_last_part(path));
 		return buffer_text(scratch);
 	}
-	buffer_string(scratch, name);
 
 	static const char *const lists[] = { "<>", "[]", "()" };
 

@@ -62,6 +62,8 @@ def test_each_language_loses_what_says_least_and_a_number_parts_what_no_word_can
     names = {
         f"std::operator+<{LONG}>": "std::operator+<>", f"a::operator<< <{LONG}>": "a::operator<< <>",
         f"f({LONG})::{{lambda(int)#1}}::operator()": "f()::{lambda()#1}::operator()",
+        f"std::__cxx11::list<{LONG}>::name[abi:cxx11]": "std::list<>::name",
+        f"std::__1::set<{LONG}>::f": "std::set<>::f",
         f"core::ptr::drop_in_place::<{LONG}>": "core::ptr::drop_in_place::<>",
         f"org.acme.Shop.total({LONG})": "org.acme.Shop.total()", f"org.{LONG}.Shop.total(int)": "Shop.total()",
         f"org.{LONG}.deep.Cart.sum()": "deep.Cart.sum()", f"main.Map[{LONG}].Get": "main.Map[].Get",
