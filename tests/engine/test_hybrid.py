@@ -142,7 +142,7 @@ def test_values_come_from_both_kinds_of_core(sonde, compile):
 def test_the_tui_has_one_event(split, tmp_path):
     with terminal(tmp_path, "report") as tui:
         tui.wait("q quit")
-        assert "perf.data · cycles:P · 12 samples · 7 lost" in tui.screen()
+        assert "perf.data · cycles:P · 12 samples · all frames · 7 lost" in tui.screen()
         assert re.search(r"66\.67%.* f1 ", tui.screen())
         tui.press("Tab", until="only this event")
         tui.finish("q")

@@ -18,6 +18,14 @@ RECORDINGS = ("perf.data", "mem.data", "web1.data", "web2.data", "web/perf.data.
 PROGRAMS = (*SONDE, "for", "examples/faults_by_file.py")
 TARGETS = re.compile(r"-[aptuCG]|--(all-cpus|pid|tid|uid|cpu|cgroup|record)\b")
 OUT_OF_REACH = re.compile(r"cycles|cpu/|syscalls:|sched:|jit-4711| /")
+# These pages build an example. Each has the change that its reader makes before `record`, and what then shows.
+WALKTHROUGHS = {
+    "tutorial": ("sed -i 's/Words ignored/const Words \\&ignored/' index.cpp; g++ -O2 -g index.cpp -o index",
+                 [r"% +Index::ignored +index.cpp:\d+ +return stop_words;", r"gone .* faster +\[.\] Index::ignored"]),
+    "leak": ("sed 's/entry->value = copy_value/free(entry->value); &/' examples/leak.c | gcc -O2 -g -xc - -o leak",
+             [r"Still live at the end.*\n *100.0% +4\d.\d MB +copy_value", r"gone .* smaller +\[.\] copy_value"]),
+    "layout": ("", [r"revalue uses `limit_price`, `remaining`, `instrument` and `exposure`"]),
+}
 
 
 @pytest.fixture(scope="module")
@@ -83,12 +91,27 @@ def bash(compile):
 
 @each_page
 def test_commands_run(commands, bash, page):
-    lines = [line for line in manual.shell_lines(page) if can_run(commands, line)]
+    lines = [line for line in manual.shell_lines(page) if can_run(commands, line) and page.stem not in WALKTHROUGHS]
     if lines:
         bash(f"tee {' '.join(RECORDINGS)} <made >/dev/null")
     for line in lines:
         # Noise may look like a regression.
         assert "error:" not in bash(line, status=None if "--fail-on-regression" in line else 0).stderr, line
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", WALKTHROUGHS)
+def test_a_walkthrough_shows_what_it_says(tmp_path, name):
+    change, findings = WALKTHROUGHS[name]
+    [page] = [page for page in manual.PAGES if page.stem == name and page.parent.name != "reference"]
+    script = [f"{change}\n{line}" if line.startswith("sonde record") else line for line in manual.shell_lines(page)]
+    (tmp_path / "build").mkdir()
+    for link, target in {"examples": support.ROOT / "examples", "src": support.ROOT / "src",
+                         "build/sonde": support.SONDE}.items():
+        (tmp_path / link).symlink_to(target)
+    bash = support.Runner(["bash", "-ec"], tmp_path, tmp_path / "home")
+    shown = bash("\n".join(script), env={"PATH": f"{tmp_path}/build:/usr/bin:/bin"}).stdout
+    assert all(re.search(finding, shown) for finding in findings), shown
 
 
 def test_most_commands_can_run(commands):

@@ -139,6 +139,7 @@ void layouts_json_append(struct buffer *out, const struct layouts *layouts)
 {
 	struct json json = accesses_json_document(out, layouts->summary);
 
+	typed_summary_json(&json, layouts->summary);
 	json_unsigned(&json, "in_structs", layouts->typed);
 	json_unsigned(&json, "line_size", layouts->line_size);
 	json_array(&json, "types");

@@ -90,6 +90,7 @@ struct error *memory_json_append(struct buffer *out, const struct memory_table *
 	CLEANUP(sheet_free) struct sheet keys = memory_sheet(table);
 	struct json json = accesses_json_document(out, table->summary);
 
+	typed_summary_json(&json, table->summary);
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
 		TRY(memory_sheet_add_figure(&figures, order[i]));
 	TRY(add_keys(&keys, table));

@@ -140,14 +140,18 @@ struct json accesses_json_document(struct buffer *out, const struct access_summa
 		json_nonzero(&json, doubts[doubt].json, summary->dropped[doubt]);
 	json_end(&json);
 	origins_summary_json(&json, summary);
-	if (!summary->has_types)
-		return json;
-	json_unsigned(&json, "typed", summary->types[TYPE_CERTAIN]);
-	json_object(&json, "untyped");
-	for (size_t doubt = TYPE_CERTAIN + 1; doubt < TYPE_DOUBT_COUNT; doubt++)
-		json_nonzero(&json, type_doubts[doubt].json, summary->types[doubt]);
-	json_end(&json);
 	return json;
+}
+
+void typed_summary_json(struct json *json, const struct access_summary *summary)
+{
+	if (!summary->has_types)
+		return;
+	json_unsigned(json, "typed", summary->types[TYPE_CERTAIN]);
+	json_object(json, "untyped");
+	for (size_t doubt = TYPE_CERTAIN + 1; doubt < TYPE_DOUBT_COUNT; doubt++)
+		json_nonzero(json, type_doubts[doubt].json, summary->types[doubt]);
+	json_end(json);
 }
 
 void function_json(struct json *json, const struct frame *frame)

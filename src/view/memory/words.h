@@ -21,6 +21,7 @@ void accesses_heading(struct buffer *out, const struct access_summary *summary);
 struct json accesses_json_document(struct buffer *out, const struct access_summary *summary);
 
 /* These append members to a JSON object. */
+void typed_summary_json(struct json *json, const struct access_summary *summary);
 void function_json(struct json *json, const struct frame *frame);
 void area_json(struct json *json, const struct data_area *area);
 const char *type_doubt_name(enum type_doubt doubt);
