@@ -2,6 +2,7 @@ tool_sources += files(
   'doctor.c',
   'json.c',
   'sample_words.c',
+  'managed_name.c',
   'short_name.c',
   'short_names.c',
   'stat.c',

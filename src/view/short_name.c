@@ -130,7 +130,7 @@ const char *short_name(const char *name, size_t width, unsigned min_scopes, stru
 	if (text_width(buffer_text(scratch)) <= width)
 		return buffer_text(scratch);
 
-	const char *path = strstr(name, " /") ?: strstr(name, " file:///") ?: strstr(name, ":/");
+	const char *path = strstr(name, " /") ?: strstr(name, " file:///") ?: strstr(name, " node:internal/") ?: strstr(name, ":/");
 
 	/* A C++ compiler names the file of a lambda inside a template's arguments. */
 	if (path && *path_last_part(path) && !text_ends_with(name, ">") && !strstr(path, ">::")) {

@@ -68,6 +68,7 @@ def test_each_language_loses_what_says_least_and_a_number_parts_what_no_word_can
         f"org.acme.Shop.total({LONG})": "org.acme.Shop.total()", f"org.{LONG}.Shop.total(int)": "Shop.total()",
         f"org.{LONG}.deep.Cart.sum()": "deep.Cart.sum()", f"main.Map[{LONG}].Get": "main.Map[].Get",
         f"example.com/{LONG}/pkg.(*T).Run": "pkg.(*T).Run", f"py::f:/{LONG}/a.py": "py::f:a.py",
+        f"JS:Module._load node:internal/{LONG}/loader:10:2": "JS:Module._load loader:10:2",
         f"{LONG}::b::work.constprop.0": "b::work.constprop.0", LONG: f"{'x' * 48}...{'x' * 49}",
     }
     alike = [f"Two<{LONG}, {first}, {second}>::f" for first in "AB" for second in "CD"]

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "image/cache_place.h"
 #include "view/export/svg_layout.h"
+#include "view/managed_name.h"
 #include "view/short_name.h"
 
 /* In pixels. The character's is that of the usual monospaced fonts at 11 pixels. */
@@ -122,32 +123,16 @@ static const char *name_of(struct painter *painter, const struct flame_node *nod
 	return node->role == FLAME_GROUP ? node->name : short_name(node->name, width, 1, &painter->name);
 }
 
-/* The function in "JS:parse a.js:3:14" or "py::parse:a.py", or NULL. */
-static const char *managed_function(const char *name, size_t *length)
-{
-	bool is_script = text_starts_with(name, "JS:");
-
-	if (!is_script && !text_starts_with_any(name, "py::", "rb::", "php::"))
-		return NULL;
-
-	const char *start = strchr(name, ':') + (is_script ? 1 : 2),
-		   *end = strchr(start, is_script ? ' ' : ':');
-
-	while (end && !is_script && end[1] == ':')
-		end = strchr(end + 2, ':');
-	/* An accessor is "get size". */
-	if (end && is_script && text_starts_with_any(start, "get ", "set "))
-		end = strchr(end + 1, ' ') ?: end;
-	*length = end ? (size_t)(end - start) : 0;
-	return *length ? start : NULL;
-}
-
 /* A box that has no room for a managed function's runtime and file shows the function alone. */
 static const char *label_of(struct painter *painter, const struct flame_node *node, size_t width)
 {
 	const char *label = name_of(painter, node, width);
-	size_t length;
-	const char *function = node->role == FLAME_GROUP ? NULL : managed_function(node->name, &length);
+	bool has_runtime =
+		node->role != FLAME_GROUP && text_starts_with_any(node->name, "JS:", "py::", "rb::", "php::");
+	struct managed_name parts =
+		has_runtime ? managed_name_split(node->name, NULL) : (struct managed_name){ 0 };
+	const char *function = parts.file && parts.length ? parts.function : NULL;
+	size_t length = parts.length;
 
 	if (!function ||
 	    (text_width(label) <= width && !strncmp(label, node->name, function + length - node->name)))

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "image/name_match.h"
+#include "view/managed_name.h"
 #include "view/short_name.h"
 
 size_t screen_column(const struct summary_screen *screen)
@@ -47,12 +48,12 @@ void screen_end_line(struct summary_screen *screen)
 	screen->lines++;
 }
 
-/* "py::NAME:FILE" and "JS:NAME FILE:LINE:COLUMN". Java's names have packages in place of those. */
+/* Without the runtime and the file, or without Java's packages. */
 static void append_managed(struct buffer *out, const char *name, const char *file)
 {
-	const char *colon = name + strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"), *end;
+	struct managed_name parts = managed_name_split(name, file);
 
-	if (*colon != ':') {
+	if (!parts.function) {
 		for (size_t length; islower((unsigned char)*name) &&
 				    name[length = strcspn(name, ".( ")] == '.' &&
 				    name[length + 1 + strcspn(name + length + 1, ".(")] == '.';)
@@ -60,17 +61,10 @@ static void append_managed(struct buffer *out, const char *name, const char *fil
 		buffer_string(out, name);
 		return;
 	}
-	name = colon + 1 + (colon[1] == ':');
-	if (colon[1] == ':')
-		end = file && strlen(file) < strlen(name) && text_ends_with(name, file)
-			      ? name + strlen(name) - strlen(file) - 1
-			      : NULL;
-	else
-		end = strstr(name, " /") ?: strrchr(name, ' ');
-	buffer_append(out, name, end ? (size_t)(end - name) : strlen(name));
+	buffer_append(out, parts.function, parts.length);
 	/* Every file has a function of such a name. */
-	if (end && (end == name || strchr("<{", *name)))
-		buffer_printf(out, "%s %s", end == name ? "<anonymous>" : "", path_last_part(end + 1));
+	if (parts.file && (!parts.length || strchr("<{", *parts.function)))
+		buffer_printf(out, "%s %s", parts.length ? "" : "<anonymous>", path_last_part(parts.file));
 }
 
 /* A compiler marks the clones of a function, and a linker its version. */
