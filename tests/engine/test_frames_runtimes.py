@@ -145,7 +145,7 @@ func main() { work() }
 @pytest.mark.long
 @pytest.mark.parametrize("program, package, dependency, text", [
     ("flake8", "/flake8/", "/pyflakes/", "def f(a):\n    return a\n\n\n"),
-    ("eslint", "/eslint/", "/acorn/", "(function (a) { return a; })();\n")])
+    ("eslint", "/eslint/", "/acorn/", "(function (a) { return a; })();\n" * 20)], ids=["flake8", "eslint"])
 def test_an_installed_programs_package_is_its_own_and_its_dependencies_are_not(sonde, program, package, dependency,
                                                                                text):
     need(program)
