@@ -23,7 +23,7 @@ WALKTHROUGHS = {
     "tutorial": ("sed -i 's/Words ignored/const Words \\&ignored/' index.cpp; g++ -O2 -g index.cpp -o index",
                  [r"% +Index::ignored +index.cpp:\d+ +return stop_words;", r"gone .* faster +\[.\] Index::ignored"]),
     "leak": ("sed 's/entry->value = copy_value/free(entry->value); &/' examples/leak.c | gcc -O2 -g -xc - -o leak",
-             [r"Still live at the end.*\n *100.0% +4\d.\d MB +copy_value", r"gone .* smaller +\[.\] copy_value"]),
+             [r"perhaps leaked.*\n *100.0% +(3[89]|4[01])\.\d MB +copy_value", r"gone .* smaller +\[.\] copy_value"]),
     "layout": ("", [r"revalue uses `limit_price`, `remaining`, `instrument` and `exposure`"]),
 }
 

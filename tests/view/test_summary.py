@@ -222,6 +222,15 @@ def test_a_running_process_needs_no_further_flag(sonde):
 
 
 @pytest.mark.long
+def test_a_script_that_holds_up_a_build_is_named_before_its_lines(sonde):
+    (sonde.directory / "generate.py").write_text("import time\ntime.sleep(0.5)\nsum(range(3_000_000))\n")
+    steps = "".join(f"\tsleep 0.0{number}\n" for number in range(1, 6))
+    (sonde.directory / "Makefile").write_text(f"all:\n{steps}\t/usr/bin/python3 generate.py\n")
+    summary = Summary(sonde, "--critical-path", "--", "make", "-s")
+    assert summary.parts[0].startswith("Slowest commands on the critical path")
+    assert "generate.py" in summary.rows("Slowest commands")[0].name
+
+
 def test_a_build_names_its_slow_command(sonde):
     (sonde.directory / "slow.cpp").write_text(
         '#include <regex>\nbool f() { return std::regex_match("", std::regex("")); }')

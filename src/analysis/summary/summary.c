@@ -352,7 +352,9 @@ bool summary_commands_lead(const struct summary *summary)
 {
 	const struct ranked *first = ranking_first_kept(&summary->topics[TOPIC_WORK].ranking);
 
-	if (summary->leading == &summary->topics[TOPIC_WAITS] && !engine_critical_path(summary->engine))
+	if (engine_critical_path(summary->engine))
+		return summary_has_many_commands(summary);
+	if (summary->leading == &summary->topics[TOPIC_WAITS])
 		return false;
 	return summary_has_many_commands(summary) &&
 	       (!first || !first->line.file || heaviest_command_percent(summary) < 50);

@@ -231,7 +231,7 @@ static void write_title(struct writer *writer, const struct topic *topic)
 							 "Waits",
 							 "Allocated",
 							 "Live at the heap's peak",
-							 "Still live at the end",
+							 "Still live at the end, so perhaps leaked",
 							 "Made resident by page faults",
 							 "Still resident at the end" };
 	const struct summary *summary = writer->summary;
