@@ -109,10 +109,17 @@ static void charge(const struct builder *builder, struct compared *function, uin
 }
 
 /* The order of the stacks has no say, since it depends on whether they have their callers. */
-static void note_object(struct compared *row, const char *object)
+static void note_object(const struct builder *builder, struct compared *row, uint32_t index, uint32_t step)
 {
-	if (!row->object || (object != row->object && text_compare(object, row->object) > 0))
-		row->object = object;
+	const char *object = builder->objects.items[step];
+	bool is_after = builder->list.stacks.items[index].recording >= builder->comparison->options.runs[0];
+
+	if (row->object && (is_after == row->is_object_after
+				    ? object == row->object || text_compare(object, row->object) <= 0
+				    : !is_after))
+		return;
+	row->object = object;
+	row->is_object_after = is_after;
 }
 
 /* Counts the stack in the total of the step's row, unless it is there already. */
@@ -137,7 +144,7 @@ static inline struct error *count_step(struct builder *builder, uint32_t index, 
 		return NULL;
 	last->stack_plus_one = index + 1;
 	if (comparison->options.children)
-		note_object(*row, builder->objects.items[step]);
+		note_object(builder, *row, index, step);
 	charge(builder, *row, index, false);
 	return NULL;
 }
@@ -167,7 +174,7 @@ static struct error *add_stack(struct builder *builder, uint32_t index)
 	uint32_t charged = grouping_charged(grouping, grouping_stack(grouping, entry));
 
 	TRY(count_step(builder, index, key, charged, &row));
-	note_object(row, builder->objects.items[charged]);
+	note_object(builder, row, index, charged);
 	charge(builder, row, index, true);
 	for (uint32_t level = 0; level < entry->depth; level++) {
 		struct step_range range = grouping_calls(grouping, entry->frames[level]);

@@ -28,7 +28,9 @@ struct compared {
 	uint32_t entry_key, code_key; /* see comparison_cell() */
 	const char *name; /* its cells, for messages */
 	const char *symbol; /* NULL unless a key is the function */
-	const char *object; /* the last by name, of those that have the cost that is compared */
+	/* The last by name of those that have the cost that is compared, after the change if there is one. */
+	const char *object;
+	bool is_object_after;
 	enum code_kind kind; /* CODE_KERNEL if all its code is, and CODE_JIT if any is */
 	struct run_cost *runs;
 	struct weight self[2], total[2]; /* by side, over all its runs */
