@@ -116,8 +116,9 @@ static struct error *take_fault(struct fault_stage *stage, const struct record *
 	return NULL;
 }
 
-static struct error *take_record(struct fault_stage *stage, const struct record *record, bool *passes)
+static struct error *take_record(void *state, const struct record *record, bool *passes)
 {
+	struct fault_stage *stage = state;
 	const struct metadata *metadata = &stage->base.context->metadata;
 
 	if (record->type == PERF_RECORD_SAMPLE) {
@@ -152,19 +153,7 @@ static struct error *take_record(struct fault_stage *stage, const struct record 
 
 static struct error *take(void *state, const void *records, size_t size)
 {
-	struct fault_stage *stage = state;
-	const uint8_t *kept = records;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		bool passes;
-
-		TRY(take_record(stage, &record, &passes));
-		if (passes)
-			continue;
-		TRY(stage_send(&stage->base, kept, record.bytes - kept));
-		kept = record.bytes + record.size;
-	}
-	return stage_send(&stage->base, kept, (const uint8_t *)records + size - kept);
+	return stage_sift(state, records, size, take_record);
 }
 
 static struct error *inherit(struct process_maps *maps, const struct process_maps *parent)

@@ -134,6 +134,22 @@ struct error *stage_send(struct stage *from, const void *records, size_t size)
 	return stage_flush(taker);
 }
 
+struct error *stage_sift(struct stage *stage, const void *records, size_t size,
+			 struct error *(*take)(void *state, const struct record *record, bool *passes))
+{
+	const uint8_t *kept = records;
+	bool passes;
+
+	for (struct record record = { 0 }; records_next(records, size, &record);) {
+		TRY(take(stage, &record, &passes));
+		if (passes)
+			continue;
+		TRY(stage_send(stage, kept, record.bytes - kept));
+		kept = record.bytes + record.size;
+	}
+	return stage_send(stage, kept, (const uint8_t *)records + size - kept);
+}
+
 struct error *stage_flush(struct stage *stage)
 {
 	size_t size = stage->out.size;

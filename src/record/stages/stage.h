@@ -126,6 +126,11 @@ extern const struct stage_ops *const stage_table[];
 /* Passes records to the stages behind `from`. */
 MUST_USE struct error *stage_send(struct stage *from, const void *records, size_t size);
 
+/* Shows each record to `take`, with the stage as its state, and passes on those that it lets pass. */
+MUST_USE struct error *stage_sift(struct stage *stage, const void *records, size_t size,
+				  struct error *(*take)(void *state, const struct record *record,
+							bool *passes));
+
 /* Sends what `out` holds. An operation needs this only to send records before it returns. */
 MUST_USE struct error *stage_flush(struct stage *stage);
 

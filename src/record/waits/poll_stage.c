@@ -86,8 +86,9 @@ static struct error *take_mark(struct poll_stage *stage, const struct mark *mark
 }
 
 /* The switches of a runtime's event set repeat the recording's own, and are for record/managed/. */
-static struct error *take_record(struct poll_stage *stage, const struct record *record, bool *passes)
+static struct error *take_record(void *state, const struct record *record, bool *passes)
 {
+	struct poll_stage *stage = state;
 	struct stage_context *context = stage->base.context;
 	const struct metadata *metadata = &context->metadata;
 	struct sample sample;
@@ -120,18 +121,7 @@ static struct error *take_record(struct poll_stage *stage, const struct record *
 
 static struct error *take(void *state, const void *records, size_t size)
 {
-	struct poll_stage *stage = state;
-	const uint8_t *kept = records;
-	bool passes;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		TRY(take_record(stage, &record, &passes));
-		if (passes)
-			continue;
-		TRY(stage_send(&stage->base, kept, record.bytes - kept));
-		kept = record.bytes + record.size;
-	}
-	return stage_send(&stage->base, kept, (const uint8_t *)records + size - kept);
+	return stage_sift(state, records, size, take_record);
 }
 
 static struct error *mark_loss(struct poll_stage *stage)
