@@ -11,7 +11,7 @@
 
 struct admitted {
 	struct grouping grouping; /* by name. An entry that is not admitted has no group */
-	VECTOR(bool) has_frame; /* by frame: whether an admitted stack has it */
+	VECTOR(bool) has_frame; /* by id, for the frames that the dictionary had then; it may gain more */
 	VECTOR(struct weight) totals; /* by event */
 	uint32_t sampled_events; /* those whose total is not zero */
 };

@@ -39,7 +39,7 @@ static struct error *number_frames(struct stack_list *list, const struct admitte
 	const struct profile *profile = list->profile;
 	size_t kept = 0;
 
-	for (uint32_t id = 0; id < profile_frame_count(profile); id++)
+	for (uint32_t id = 0; id < admitted->has_frame.count; id++)
 		if (admitted->has_frame.items[id])
 			TRY_ALLOC(vector_push(&list->frames, profile_frame(profile, id)));
 	vector_sort(&list->frames, compare_frames);
