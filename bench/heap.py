@@ -8,7 +8,7 @@ from measure import Settings
 from runtimes import PYTHON, ROUNDS_PER_RUN, spread
 from table import Row
 from turns import SPANNED, extra_costs
-from workspace import ROOT, SONDE, Command, kept, run_cacheless, run_step
+from workspace import ROOT, SONDE, Command, Unavailable, kept, run_cacheless, run_step
 
 RECORD: Command = [SONDE, "record", "--quiet", "--heap", "--"]
 HEAPTRACK: Command = ["heaptrack", "--output", "heaptrack"]
@@ -20,9 +20,12 @@ def cost_row(name: str, workload: Command, settings: Settings, wrapper: Command 
     """heaptrack follows no child, so `wrapper` goes around it, and its figure includes its own start and end."""
     ours = extra_costs({"nothing": [*wrapper, *workload], "sonde": [*RECORD, *wrapper, *workload]},
                        ROUNDS_PER_RUN * settings.runs)["sonde"]
-    theirs = extra_costs({"nothing": [*wrapper, *workload], "heaptrack": [*wrapper, *HEAPTRACK, *workload]},
-                         settings.runs)["heaptrack"]
-    return Row(f"the time of {name}", spread(ours), "heaptrack", spread(theirs),
+    try:
+        theirs = spread(extra_costs({"nothing": [*wrapper, *workload], "heaptrack": [*wrapper, *HEAPTRACK, *workload]},
+                                    settings.runs)["heaptrack"])
+    except Unavailable:
+        theirs = "it fails"
+    return Row(f"the time of {name}", spread(ours), "heaptrack", theirs,
                target=Verdict(statistics.median(ours) <= MAX_PERCENT, f"at most +{MAX_PERCENT}%"))
 
 
