@@ -3,6 +3,7 @@ import os
 import signal
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,11 +14,11 @@ pytest.register_assert_rewrite("helpers.heaps", "helpers.recorders", "helpers.pe
 # Each process of each stage collects every test, which is slow without compiled files. They go into build/.
 sys.pycache_prefix, sys.dont_write_bytecode = str(support.ROOT / "build/pycache"), False
 
+CASES_SEEN = Counter()
 MAX_STATISTICAL = 25  # of about a thousand test functions
 # The slowest comes first. `scripts/test plain -- --durations=0` gives the times.
 SLOWEST_FILES = (
     "record/test_jit_travel.py",
-    "record/test_targets_guest.py",
     "image/test_image_source.py",
     "cli/test_top.py",
     "record/test_runtimes.py",
@@ -42,7 +43,10 @@ def pytest_configure():
 
 
 def pytest_itemcollected(item):
-    """Without root, a reader of managed frames is sure to preempt its thread only if no other waits for that CPU."""
+    CASES_SEEN[item.function] += 1
+    if item.get_closest_marker("many") and CASES_SEEN[item.function] > 3:
+        item.add_marker("long")
+    # Without root, a reader of managed frames is sure to preempt its thread only if no other waits for that CPU.
     if item.path.parent.name == "runtime" or item.path.name == "test_managed.py":
         case = item.callspec.params if hasattr(item, "callspec") else {}
         if os.geteuid() or "unprivileged" in item.fixturenames and case.get("user") != "own":

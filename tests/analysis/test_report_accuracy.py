@@ -74,6 +74,7 @@ def test_sample_count_agrees_with_perf(sonde, perf, recording):
 
 
 @pytest.mark.parametrize("cost", ["--no-children", "--children"])
+@pytest.mark.many
 def test_top_shares_agree_with_perf(sonde, perf, recording, cost):
     flags = ("report", "-i", recording, "--stdio", "--no-inline", "-g", "none", "--sort", "sym", cost)
     ours, theirs = shares(sonde(*flags, "--no-mend").stdout), shares(perf(*flags).stdout)

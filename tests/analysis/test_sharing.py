@@ -76,6 +76,7 @@ def test_threads_on_a_global(sonde, compile, what):
 @pytest.mark.parametrize("user, memory, what", [  # any two of the three meet in each of their values
     (user, memory, ["adjacent", "same"][(row + column) % 2])
     for row, user in enumerate(["own", "unprivileged"]) for column, memory in enumerate(OBJECTS)])
+@pytest.mark.many
 def test_processes_on_shared_memory(sonde, unprivileged, compile, user, memory, what):
     program = compile("sharing.c")
     if user == "unprivileged":
@@ -133,6 +134,7 @@ def test_unprivileged_threads_on_the_heap(unprivileged, compile):
 @pytest.mark.parametrize("what, memory", [
     ("padded", "global"), ("padded", "memfd"), ("adjacent", "private"), ("same", "private"), ("read-only", "global"),
     ("read-only", "posix"), ("turns", "global"), ("turns", "file")])
+@pytest.mark.many
 def test_controls_report_nothing(sonde, compile, what, memory):
     answer, workers, _ = run_sharing(sonde, compile("sharing.c"), what, memory)
     assert counter_lines(answer) == []

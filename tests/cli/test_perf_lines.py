@@ -112,6 +112,7 @@ def run_line(workplace, line, directory, tool):
 
 @pytest.mark.parametrize("judge, line", [
     pytest.param(judge, line, id=line, marks=() if QUICK.search(line) else pytest.mark.long) for judge, line in LINES])
+@pytest.mark.many
 def test_line_gives_what_perf_gives(request, workplace, tmp_path, judge, line):
     if line in IN_GUEST:
         of_perf, of_sonde = request.getfixturevalue("guest_results")[line]

@@ -43,6 +43,7 @@ COLLECTED = "-ffunction-sections -fvisibility=hidden -Wl,--gc-sections,-u,dwarf_
     ("gcc", f"-gdwarf-4 {COLLECTED} -fuse-ld=gold"), ("clang", "-gdwarf-4"), ("clang", "-gdwarf-5"),
     ("clang", "-g -flto -fuse-ld=lld"), ("clang", f"-g {COLLECTED} -fuse-ld=lld"), ("clang", "-gline-tables-only"),
 ])
+@pytest.mark.many
 def test_toolchains(build, compiler, flags):
     chains = assert_agreement(build(flags, compiler))
     assert "dwarf_scope_at" in {chain[-1].function for chain in chains if chain}

@@ -209,9 +209,10 @@ def test_processes_are_counted_with_their_forks_and_once_each(sonde):
 def test_a_process_that_may_not_be_read_is_explained_by_the_recording(unprivileged):
     sonde = unprivileged.sonde
     script = '''if True:
-        import ctypes
+        import ctypes, time
         ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
-        sum(range(4 * 10**7))'''
+        while time.process_time() < 0.6:
+            sum(range(10**5))'''
     sonde("record", "-g", "--", PYTHON, "-c", script)
     assert unverified(sonde) > 50
     assert re.search("cannot read the frames of CPython.*may not read its memory", sonde("report", "--stdio").stderr)

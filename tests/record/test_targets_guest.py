@@ -8,7 +8,7 @@ import pytest
 from helpers import guest, support
 from helpers.recorders import attrs, attrs_that_perf_opens, comparable, samples, symbols
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.long]
 
 # Two loads that were there before: `first` is root's, on CPU 0 and in a cgroup; `second` is nobody's, on CPU 1.
 LOADS = """echo +pids > /sys/fs/cgroup/cgroup.subtree_control

@@ -72,6 +72,7 @@ def test_stacks_do_not_depend_on_the_number_of_threads(every_phase):
     ("clang", "-fuse-ld=lld -static"),
     ("clang", f"-fuse-ld=lld {NO_TABLES} -ffunction-sections -Wl,--gc-sections"),
 ])
+@pytest.mark.many
 def test_kind_of_binary(sonde, compile, compiler, flags):
     stacks = record(sonde, compile("stacks.c", f"{OPTIMISED} {flags}", compiler), 60, "plain", "signal")
     assert_phase(stacks, "plain")
