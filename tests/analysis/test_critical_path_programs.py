@@ -107,6 +107,7 @@ def duration(runner, words):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 @pytest.mark.statistical
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_halving_the_cause_shortens_the_run_as_predicted(privileged, compile, scenario):

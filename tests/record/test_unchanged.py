@@ -194,7 +194,8 @@ def test_a_runtime_that_keeps_its_switch(bench, runtime, make, tmp):
     (bench.given / ".debug").mkdir()
     (bench.given / ".debug/kept").touch()
     assert bench.compare(*command, runtime=runtime, env=WITHOUT_ICU).status == 3
-    assert tmp != "writable" or "warning" not in bench.remarks
+    # On a fast machine, the threads with which a runtime starts are too short to sample, and sonde rightly says so.
+    assert tmp != "writable" or not re.search("warning: (?!short-lived tasks)", bench.remarks)
 
 
 @long

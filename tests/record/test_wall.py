@@ -321,6 +321,7 @@ def test_threads_that_may_not_be_read_keep_their_states(unprivileged):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 @pytest.mark.statistical
 def test_python_waits_for_the_gil_and_sonde_takes_no_notable_time(sonde):
     script = ("import threading, time\n"

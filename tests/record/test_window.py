@@ -169,7 +169,7 @@ def resident_megabytes(pid):
 @pytest.mark.once
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the test JIT emits x86-64")
 @pytest.mark.parametrize("kind, megabytes", [("dump", 3), ("map", 1),
-                                             pytest.param("dump", 200, marks=pytest.mark.long)])
+                                             pytest.param("dump", 200, marks=[pytest.mark.long, pytest.mark.alone])])
 def test_a_window_has_the_code_that_stands_and_not_all_that_was_compiled(sonde, compile, kind, megabytes):
     with flight(sonde, *TIMER, "-g", "--window", "200ms", "--", compile("endless_jit.c"), kind) as recorder:
         pid = int(recorder.process.stdout.readline())
