@@ -3,9 +3,11 @@ import re
 import subprocess
 from pathlib import Path
 
+from helpers import support
+
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1] / "src"
-LAYERS = ("format", "image", "record", "runtime", "unwind")
+LAYERS = ("arguments", "format", "image", "record", "runtime", "unwind")
 LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "yajl_s", "zstd", "m")
 # The decoders for x86 need Zydis, and a recorder only ever decodes its own machine's code.
 DECODER = (SOURCES / "arch/access_aarch64.c", "-Wl,--defsym=x86_instruction=abort,--defsym=effect_decode_x86=abort")
@@ -29,6 +31,7 @@ def build(compiler, root, directory):
     result = subprocess.run(
         [compiler, "-std=gnu11", "-D_GNU_SOURCE", '-DSONDE_VERSION="guest"', '-DSONDE_LIBRARIES_FROM_PROGRAMS="."',
          f"-I{SOURCES}", f"-I{SOURCES.parent}/include", f"-I{root}/usr/include", f"-I{root}/usr/include/traceevent",
+         f"-I{support.BUILD}",  # for the host's library of --heap, which no guest preloads
          f"-L{libraries}", "-static", "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections",
          "-o", program, *needed_sources(HERE / "guest_recorder.c"), *DECODER,
          *(f"-l{name}" for name in LIBRARIES)],

@@ -327,8 +327,8 @@ def test_phpcs_has_the_profile_that_excimer_sees(sonde):
     """Excimer samples only at calls and loops, so functions are compared together with their callees."""
     if not shutil.which("phpcs") or "excimer" not in subprocess.check_output(["php", "-m"], text=True):
         pytest.skip("needs php-codesniffer and php-excimer: run scripts/install-runtimes")
-    sonde("record", "-g", "--", "php", f"-dauto_prepend_file={PROGRAMS}/excimer.php", shutil.which("phpcs"), "-q",
-          "--standard=PSR12", "--report=summary", "/usr/share/php/PHP/CodeSniffer/src/Standards", status=None)
+    sonde("record", "-g", "-F", 977, "--", "php", f"-dauto_prepend_file={PROGRAMS}/excimer.php", shutil.which("phpcs"),
+          "-q", "--standard=PSR12", "--report=summary", "/usr/share/php/PHP/CodeSniffer/src/Standards", status=None)
     samples = managed.samples_of(sonde)
     ours = [(1, [name for name, _ in frames_of(sample)]) for sample in samples if frames_of(sample)]
     assert len(ours) >= max(1000, 0.98 * len(managed.between_first_and_last(samples, frames_of)))

@@ -30,7 +30,8 @@ def test_the_top_functions_agree_with_py_spy(sonde, program):
     # py-spy would count the wait for cold files too.
     managed.program_in(sonde, python)("-c", "import flake8.main.application, numpy")
     spy = find("pyspy", "bin/py-spy"), "record", "--rate=200", "--format=raw", "--output=spy.txt", "--"
-    sonde("record", "-g", "--", *spy, python, *program(python), status=None, env={"OPENBLAS_NUM_THREADS": "1"})
+    sonde("record", "-g", "-F", 977, "--", *spy, python, *program(python), status=None,
+          env={"OPENBLAS_NUM_THREADS": "1"})
     ours = Counter((name_of(frames[0]), Path(frames[0]["file"]).name)
                    for frames in map(managed.managed_frames, managed.samples_of(sonde)) if frames)
     theirs = Counter()
