@@ -75,7 +75,8 @@ class Chromium(Driver):
         if url:
             self.call("Page.navigate", url=url)
         else:
-            self.call("Page.reload")
+            # Page.reload would go by the browser's copy of the address, which lags behind the page's.
+            self.call("Runtime.evaluate", expression="void setTimeout(() => location.reload())")
         while not self.has_loaded:
             self.receive()
 

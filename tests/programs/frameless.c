@@ -8,7 +8,7 @@
 #define LEAF(name)                                      \
 	FUNCTION static long name(long n)               \
 	{                                               \
-		for (long i = 0; i < 20000000; i++)     \
+		for (long i = 0; i < 100000000; i++)    \
 			__asm__ volatile("" : "+r"(n)); \
 		return n;                               \
 	}
