@@ -64,10 +64,11 @@ def test_a_paused_view_stands_still_and_can_be_browsed(phases, tmp_path):
 
 
 def test_the_samples_so_far_can_be_forgotten(phases, tmp_path):
-    with terminal(tmp_path, "top", "-d", "0.2", "--window", "1000", phases) as top:
-        top.wait(hottest("first"))
+    with terminal(tmp_path, "top", "-d", "0.2", "--window", "1000", "--max-growth", "4000", phases) as top:
+        # With only a few samples, the row of `first` could later sink off the screen.
+        top.wait(r"[\d,]{3} samples(?s:.*)" + hottest("first"))
         (tmp_path / "phase").write_text("2")
-        assert " first " in top.wait(hottest("second")).string
+        top.wait(hottest("second") + r"(?s:.*) first ")
         top.tmux("send-keys", "z")
         wait_until(lambda: " first " not in top.screen(), top.screen)
         top.finish("q")
