@@ -151,7 +151,7 @@ def test_go_is_exact(sonde, build, compiler, level):
 def test_a_recording_stands_alone_with_its_cut_strings_and_perf_reads_it(sonde, build):
     program = build("gcc", 2)
     fresh = values(sonde, *without_libraries(sonde), *watching("serve"), *showing("r->len", "r->path"),
-                   "--max-string", 4, "--", program).function("serve")
+                   "--every-call", "--max-string", 4, "--", program).function("serve")
     path = parameter_of(fresh, "r->path")
     assert {"value": "/etc", "truncated": True, "count": 4} in path["strings"]
     assert counts_of(parameter_of(fresh, "r->len")) == EACH_LENGTH
