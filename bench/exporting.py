@@ -7,8 +7,9 @@ import recordings
 from answers import Verdict, answer_from_counts, compare, script_answer
 from devkit import chromium
 from devkit.browser import Browser
-from measure import Settings, median_costs
-from table import Row, memory_rows, time_row
+from measure import Settings
+from perfs import each_perf, race, race_rows
+from table import Row
 from workspace import SONDE, Command, Unavailable, run_cacheless, scratch_directory
 
 PAGE_MEGABYTES = 10
@@ -41,9 +42,8 @@ def html(settings: Settings) -> Iterator[Row]:
         browser.open(directory / "profile.html", fragment="frames=all")
         shown = answer_from_counts(shown_samples(browser))
     answers = compare(shown, script_answer("perf", recording))
-    costs = median_costs({"sonde": export, "perf": ["perf", "script", "-i", recording]}, settings)
-    yield time_row(costs["sonde"], "perf script", costs["perf"], 20, answers)
-    yield from memory_rows(costs["sonde"], "perf script", costs["perf"])
+    result = race({"sonde": export}, each_perf("script", "--no-inline", "-i", recording), settings)
+    yield from race_rows(result, "script", 20, answers)
     yield Row("size of the page", f"{megabytes:.1f} MB",
               target=Verdict(megabytes < PAGE_MEGABYTES, f"under {PAGE_MEGABYTES} MB"))
     yield Row("loading and drawing", f"{1000 * seconds:.0f} ms",

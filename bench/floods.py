@@ -11,7 +11,8 @@ from pathlib import Path
 from answers import Verdict, perf_sample_count, sonde_event
 from measure import Settings
 from overhead import SONDE_RECORD
-from recordings import PERF_RECORD
+from perfs import each_perf, perfs
+from recordings import RECORD
 from table import Row
 from workspace import ROOT, Command, kept, progress, run_cacheless, run_step, scratch_directory
 
@@ -56,22 +57,26 @@ def lost_in_rings(recording: Path) -> int:
 
 
 def compare_loss(flags: Command, load: Command, settings: Settings) -> Iterator[Row]:
-    ours, theirs = Tally(), Tally()
+    """Against the perf that loses less."""
+    recorders = {"sonde": SONDE_RECORD, **each_perf(*RECORD)}
+    tallies = {name: Tally() for name in recorders}
     for run in range(settings.runs):
-        progress(f"run {run + 1} of {settings.runs}: sonde, perf")
-        for tally, recorder in (ours, SONDE_RECORD), (theirs, PERF_RECORD):
+        progress(f"run {run + 1} of {settings.runs}: {', '.join(recorders)}")
+        for tally, recorder in zip(tallies.values(), recorders.values()):
             with scratch_directory() as directory:
                 run_cacheless([*recorder, "-e", "cpu-clock", *flags, "--", flood_program(), *load], directory)
                 event = sonde_event(directory / "perf.data")
                 tally.samples += event["samples"]
                 tally.lost += event["lost"]
                 tally.in_rings += lost_in_rings(directory / "perf.data")
-                tally.judged += perf_sample_count(directory / "perf.data")
+                tally.judged += perf_sample_count(directory / "perf.data") if recorder is SONDE_RECORD else 0
+    perf = min(perfs(), key=lambda name: tallies[name].share(tallies[name].in_rings))
+    ours, theirs = tallies["sonde"], tallies[perf]
     own, peers = ours.share(ours.in_rings), theirs.share(theirs.in_rings)
-    yield Row("lost to full rings", ours.spell(ours.in_rings), "perf record", theirs.spell(theirs.in_rings),
+    yield Row("lost to full rings", ours.spell(ours.in_rings), f"{perf} record", theirs.spell(theirs.in_rings),
               f"{peers / own:.3g}x" if own else "", Verdict(own * TARGET <= peers, f"{TARGET}x"),
               Verdict(0 < ours.samples == ours.judged, f"perf finds {ours.judged:,} of {ours.samples:,} samples"))
-    yield Row("lost in all, with the ticks that the kernel missed", ours.spell(ours.lost), "perf record",
+    yield Row("lost in all, with the ticks that the kernel missed", ours.spell(ours.lost), f"{perf} record",
               theirs.spell(theirs.lost))
 
 

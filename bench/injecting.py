@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import recordings
 from answers import Verdict
 from measure import Cost, Settings, measure, median_cost
-from table import Row, memory_rows, time_row
+from perfs import each_perf, perfs, race_rows, ranked
+from table import Row
 from workspace import SONDE, Command
 
 
@@ -15,11 +16,12 @@ def inject(settings: Settings) -> Iterator[Row]:
     # perf writes its images beside the dump, so sonde's go to the same file system.
     ours = recording.parent / "images"
     words: Command = ["inject", "--jit", "-i", recording, "-o", "injected.data"]
-    commands: dict[str, Command] = {"sonde": [SONDE, *words, "--jit-dir", ours], "perf": ["perf", *words]}
+    commands: dict[str, Command] = {"sonde": [SONDE, *words, "--jit-dir", ours], **each_perf(*words)}
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     names: dict[str, set[str]] = {}
     for _ in range(settings.runs):
-        for tool, directory in (("sonde", ours), ("perf", recording.parent)):
+        for tool in commands:
+            directory = ours if tool == "sonde" else recording.parent
             try:
                 costs[tool].append(measure(commands[tool], settings.timeout))
             finally:
@@ -27,7 +29,6 @@ def inject(settings: Settings) -> Iterator[Row]:
                 for name in names[tool]:
                     (directory / name).unlink()
     shutil.rmtree(ours, ignore_errors=True)
-    answers = Verdict(names["sonde"] == names["perf"], f"{len(names['sonde'])} and {len(names['perf'])} images")
-    sonde, perf = (median_cost(runs) for runs in costs.values())
-    yield time_row(sonde, "perf inject --jit", perf, 3, answers)
-    yield from memory_rows(sonde, "perf inject --jit", perf)
+    answers = Verdict(all(names["sonde"] == names[perf] for perf in perfs()),
+                      " and ".join(str(len(images)) for images in names.values()) + " images")
+    yield from race_rows(ranked({tool: median_cost(runs) for tool, runs in costs.items()}), "inject --jit", 3, answers)

@@ -14,17 +14,15 @@ from pathlib import Path
 import programs
 from answers import Verdict
 from measure import Cost, Settings, median_cost
+from perfs import perfs
 from table import Row, duration, memory_rows
 from workspace import ROOT, SONDE, Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
 
 SECONDS = 20
 HOTTEST = b"sqlite3VdbeExec"
 # sonde always takes stacks, so that callers can be shown. perf takes them only with -g, by frame pointers.
-TOOLS: dict[str, Command] = {
-    "sonde": [SONDE, "top", "--call-graph", "fp"],
-    "perf top": ["perf", "top", "--no-bpf-event"],
-    "perf top -g": ["perf", "top", "--no-bpf-event", "-g"],
-}
+SONDE_TOP: Command = [SONDE, "top", "--call-graph", "fp"]
+PERF_JOBS = ("top", "top -g")
 COMPILING: Command = ["node", "--expose-gc", "--always-sparkplug", ROOT / "tests" / "programs" / "v8" / "churn.js"]
 HALF_SECONDS = 30
 LOOKS_PER_SECOND = 4
@@ -84,25 +82,28 @@ def watch(tool: Command, pid: int) -> Watch:
 
 def top(settings: Settings) -> Iterator[Row]:
     """the CPU time and memory of watching SQLite at 4 kHz on a terminal, for 20 s"""
-    watches: dict[str, list[Watch]] = {name: [] for name in TOOLS}
+    tools = {"sonde": SONDE_TOP} | {f"{name} {job}": [*perf, *job.split(), "--no-bpf-event"]
+                                    for job in PERF_JOBS for name, perf in perfs().items()}
+    watches: dict[str, list[Watch]] = {name: [] for name in tools}
     workload: Command = [programs.sqlite(frame_pointers=True), "seconds", "100000"]
     with subprocess.Popen(workload, stdout=subprocess.DEVNULL) as target:
         try:
             for run in range(settings.runs):
-                progress(f"run {run + 1} of {settings.runs}: {', '.join(TOOLS)}")
-                for name, tool in TOOLS.items():
+                progress(f"run {run + 1} of {settings.runs}: {', '.join(tools)}")
+                for name, tool in tools.items():
                     watches[name].append(watch(tool, target.pid))
         finally:
             target.kill()
     costs = {name: median_cost([Cost(run.cpu_seconds, run.megabytes) for run in runs])
              for name, runs in watches.items()}
     seconds = {name: cost.seconds for name, cost in costs.items()}
-    for peer in list(TOOLS)[1:]:
+    peers = [min((f"{name} {job}" for name in perfs()), key=lambda peer: seconds[peer]) for job in PERF_JOBS]
+    for peer in peers:
         alike = all(run.showed_hottest for run in watches["sonde"] + watches[peer])
         yield Row("CPU time", duration(costs["sonde"]), peer, duration(costs[peer]),
                   f"{seconds[peer] / seconds['sonde']:.3g}x", Verdict(seconds["sonde"] < seconds[peer], "less"),
                   Verdict(alike, f"{HOTTEST.decode()} on both screens"))
-    yield from memory_rows(costs["sonde"], "perf top", costs["perf top"])
+    yield from memory_rows(costs["sonde"], peers[0], costs[peers[0]])
 
 
 def anonymous_megabytes(pid: int) -> float:

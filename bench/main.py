@@ -31,14 +31,15 @@ import values
 import waiting
 import window
 from measure import Settings
+from perfs import perfs
 from table import Row, heading_lines, row_line
 from workspace import SONDE, Unavailable, progress, run_cacheless
 
 CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
-    for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
-                 overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
-                 floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
+    for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.compiler, reading.node,
+                 reading.node_short, overhead.startup, overhead.slowdown, overhead.auto_size, overhead.auto_loss,
+                 overhead.auto_slowdown, floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top, live.top_node,
                  addresses.memory, heap.heap, heap.heap_malloc, layout.layout, bolt.bolt,
                  values.values_slowdown, values.values_strings, values.values_available,
@@ -63,7 +64,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
 
 def conditions(settings: Settings) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = ", ".join(run_cacheless([tool, "--version"]).strip() for tool in (str(SONDE), "perf"))
+    versions = ", ".join(run_cacheless([*tool, "--version"]).strip() for tool in ([SONDE], *perfs().values()))
     return (f"{versions}, on {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
             f"Linux {platform.release()}, load {os.getloadavg()[0]:.1f} at the start.\n"
             f"Median of {settings.runs}, wall time, warm page cache, an empty HOME for every run.\n")
@@ -83,7 +84,11 @@ def run_case(name: str, settings: Settings) -> tuple[list[Row], bool]:
 
 def main() -> int:
     names, settings = parse_arguments()
-    lines = [conditions(settings), heading_lines()]
+    try:
+        lines = [conditions(settings), heading_lines()]
+    except Unavailable as reason:
+        progress(str(reason))
+        return 1
     sound = True
     for name in names:
         rows, agreed = run_case(name, settings)

@@ -5,10 +5,12 @@ import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from workspace import Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
+
+RIVAL_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,21 @@ def measure(command: Command, timeout: float) -> Cost:
         return Cost(seconds, int((directory / "peak").read_text()) * 1024 / 1e6)
 
 
-def median_costs(commands: Mapping[str, Command], settings: Settings) -> dict[str, Cost]:
-    """The commands take turns, so that a change in the machine's speed falls on all. A timeout is not repeated."""
+def median_costs(commands: Mapping[str, Command], settings: Settings, rivals: Collection[str] = ()) -> dict[str, Cost]:
+    """The commands take turns, so that a change in the machine's speed falls on all. A timeout is not repeated.
+
+    Only the fastest of the `rivals` matters. So one whose first run takes RIVAL_MARGIN times as long as another's is
+    stopped there, or not repeated.
+    """
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     for run in range(settings.runs):
         progress(f"run {run + 1} of {settings.runs}: {', '.join(commands)}")
         for name, command in commands.items():
-            if all(cost.finished for cost in costs[name]):
+            firsts = [costs[rival][0].seconds for rival in rivals if costs[rival] and name in rivals]
+            limit = min([settings.timeout, *(RIVAL_MARGIN * seconds for seconds in firsts)])
+            if not run:
+                costs[name].append(measure(command, limit))
+            elif all(cost.finished for cost in costs[name]) and costs[name][0].seconds <= limit:
                 costs[name].append(measure(command, settings.timeout))
     return {name: median_cost(runs) for name, runs in costs.items()}
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import programs
 from answers import Verdict, perf_sample_count, sonde_event
-from measure import Settings, median_costs
-from recordings import PERF_RECORD
-from table import Row, size_row, time_row
+from measure import Settings
+from perfs import each_perf, perfs, race, race_rows
+from recordings import RECORD
+from table import Row, size_row
 from workspace import SONDE, Command, Unavailable, progress, run_cacheless, scratch_directory
 
 ROUNDS = "15"  # of the SQLite workload: a second or two
@@ -57,17 +58,18 @@ def slowdown_row(ours: float, peer: str, theirs: float, target: Verdict | None) 
 
 def startup(settings: Settings) -> Iterator[Row]:
     """`record -- true`"""
-    costs = median_costs({"sonde": [*SONDE_RECORD, "--", "true"], "perf": [*PERF_RECORD, "--", "true"]}, settings)
-    yield time_row(costs["sonde"], "perf record --no-bpf-event", costs["perf"], 8)
+    result = race({"sonde": [*SONDE_RECORD, "--", "true"]}, each_perf(*RECORD, "--", "true"), settings)
+    yield from race_rows(result, "record --no-bpf-event", 8)
 
 
 def slowdown(settings: Settings) -> Iterator[Row]:
     """SQLite while it is recorded with frame pointers at 4 kHz"""
     flags = ["-F", "4000", "--call-graph", "fp", "--"]
-    seconds = workload_seconds({"nothing": [], "sonde": [*SONDE_RECORD, *flags], "perf": [*PERF_RECORD, *flags]},
+    seconds = workload_seconds({"nothing": [], "sonde": [*SONDE_RECORD, *flags], **each_perf(*RECORD, *flags)},
                                [programs.sqlite(frame_pointers=True), "rounds", ROUNDS], settings)
-    yield slowdown_row(seconds["sonde"], "under perf", seconds["perf"],
-                       Verdict(seconds["sonde"] <= seconds["perf"], "no slower"))
+    perf = min(perfs(), key=lambda name: seconds[name])
+    yield slowdown_row(seconds["sonde"], f"under {perf}", seconds[perf],
+                       Verdict(seconds["sonde"] <= seconds[perf], "no slower"))
     yield slowdown_row(seconds["sonde"], "not recorded", seconds["nothing"], None)
 
 

@@ -47,6 +47,15 @@ def py_spy() -> Path:
     return peer(PY_SPY)
 
 
+def unstable_perf() -> Command:
+    """It needs a newer libc than the system has, so the loader of that libc runs it."""
+    root = ROOT / "build" / "perf-unstable" / "usr"
+    loader = next(root.glob("lib/*-linux-gnu/ld-linux*"), None)
+    if not loader:
+        raise Unavailable("the perf of Debian unstable is missing; run scripts/setup --bench")
+    return [loader, "--library-path", loader.parent, root / "bin" / "perf"]
+
+
 def sqlite_with(name: str, flag: str) -> Path:
     """queries.c linked with SQLite, optimised and with debug info."""
     def build(directory: Path) -> None:
@@ -70,6 +79,25 @@ def typescript_compilation() -> Command:
     return ["node", "--perf-prof", "--interpreted-frames-native-stack", compiler, "--strict", "--declaration",
             "--sourceMap", "--target", "es5", "--lib", "esnext,dom", "--downlevelIteration", "--typeRoots", ".",
             "--outDir", "compiled", sources / "index.ts"]
+
+
+def hotspot_compilation() -> Command:
+    """HotSpot's optimising compiler on all that a launcher runs. It is C++, with 260 MB of compressed .debug_info.
+
+    Debian's main archive has debug information for neither GCC nor Clang.
+    """
+    def unpack(directory: Path) -> None:
+        architecture = run_step(["dpkg", "--print-architecture"], directory).strip()
+        run_step([ROOT / "scripts" / "unpack-debs", "--release=bookworm", architecture, "root",
+                  "openjdk-17-jre-headless", "openjdk-17-dbg"], directory)
+        library = next(directory.glob("root/usr/lib/jvm/*/lib/server/libjvm.so"))
+        build_id = run_step(["readelf", "--notes", library], directory).split("Build ID: ")[1].split()[0]
+        # There its debug link leads every tool to it.
+        (directory / "root/usr/lib/debug/.build-id" / build_id[:2] / f"{build_id[2:]}.debug").rename(
+            library.with_name("libjvm.debuginfo"))
+
+    return [next(kept("hotspot", unpack).glob("root/usr/lib/jvm/java-*/bin/java")), "-Xcomp", "-XX:-TieredCompilation",
+            "--list-modules"]
 
 
 def java_compilation() -> Command:

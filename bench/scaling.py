@@ -13,6 +13,7 @@ from answers import Verdict, compare, report_answer, sonde_event
 from devkit.jitdump import Jitdump
 from devkit.perfdata import BASIC, CONTEXT_USER, USER, Event, Record, Recording, Sample
 from measure import Cost, Settings, median_costs
+from perfs import each_perf, race
 from table import Row, duration, memory_rows
 from workspace import SONDE, Command, run_cacheless, run_step, scratch_directory
 
@@ -172,13 +173,14 @@ def stacks_beside_perf(settings: Settings, offset: int, what: str) -> Iterator[R
         recording = build(directory / "stacks", partial(distinct_stacks, offset=offset), 100_000)
         answers = compare(report_answer(SONDE, recording, True), report_answer("perf", recording, True))
         lines = run_cacheless(export("folded", recording)).count("\n")
-        costs = median_costs({"perf": ["perf", *FLAT_REPORT, "-i", recording],
-                              "report -g none": [SONDE, *FLAT_REPORT, "-i", recording],
-                              "report": [SONDE, *READERS["report"], "-i", recording],
-                              "folded": export("folded", recording), "svg": export("svg", recording)}, settings)
+        result = race({"report -g none": [SONDE, *FLAT_REPORT, "-i", recording],
+                       "report": [SONDE, *READERS["report"], "-i", recording],
+                       "folded": export("folded", recording), "svg": export("svg", recording)},
+                      each_perf(*FLAT_REPORT, "--no-inline", "-i", recording), settings)
+    perf, theirs = result.perfs[0]
     for name, target, verdict in [("report -g none", 1, answers), ("report", None, None), ("svg", 0.5, None),
                                   ("folded", 0.5, Verdict(lines == 100_000, f"{lines:,} lines"))]:
-        for row in memory_rows(costs[name], "perf report -g none", costs["perf"], target):
+        for row in memory_rows(result.ours[name], f"{perf} report -g none", theirs, target):
             yield replace(row, measure=f"{name}, 100,000 {what}: peak memory", answers=verdict)
 
 
@@ -202,9 +204,9 @@ def diff_beside_perf(settings: Settings) -> Iterator[Row]:
     with scratch_directory() as directory:
         both = [build(directory / "samples", samples, 10_000_000)] * 2
         total = json.loads(run_cacheless([SONDE, "diff", "--format", "json", *both]))["total"]
-        costs = median_costs({"sonde": [SONDE, "diff", *both], "perf": ["perf", "diff", *both]},
-                             replace(settings, runs=1))
-    for row in memory_rows(costs["sonde"], "perf diff", costs["perf"], 1):
+        result = race({"sonde": [SONDE, "diff", *both]}, each_perf("diff", *both), replace(settings, runs=1))
+    perf, theirs = result.perfs[0]
+    for row in memory_rows(result.ours["sonde"], f"{perf} diff", theirs, 1):
         yield replace(row, measure="diff, 10,000,000 samples on each side: peak memory",
                       answers=Verdict(total["before_samples"] == total["after_samples"] == 10_000_000,
                                       f"{total['after_samples']:,} samples"))

@@ -21,7 +21,7 @@ class Row:
 
 def duration(cost: Cost) -> str:
     if not cost.finished:
-        return f"over {cost.seconds:g} s"
+        return f"over {cost.seconds:.3g} s"
     scale, digits, unit = (1, 2, "s") if cost.seconds >= 1 else (1000, 1 if cost.seconds < 0.1 else 0, "ms")
     extremes = " to ".join(f"{scale * seconds:.{digits}f}" for seconds in cost.extremes or ())
     return f"{scale * cost.seconds:.{digits}f} {unit}" + (f" ({extremes})" if extremes else "")
