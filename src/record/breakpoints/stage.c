@@ -190,13 +190,17 @@ static void keep_to_budget(struct breakpoints *stage, uint64_t now)
 		hit_budget_start_turn(budget, now);
 }
 
-/* A wrong expression is found as the loader maps its function. The program has then done nothing yet. */
+/*
+ * A wrong expression is found as the loader maps its function. The program has then done nothing yet. It is
+ * held, or still in the system call that maps it.
+ */
 static struct error *end_unstarted(struct breakpoints *stage, struct error *error)
 {
 	if (error && error->kind == ERROR_USAGE && stage->base.context->plan->scope.kind == SCOPE_COMMAND)
 		vector_for_each(member, &stage->tree.members)
 			if (!member->process.has_started &&
-			    tracer_holds(&stage->tree.tracer, member->process.pid))
+			    (tracer_holds(&stage->tree.tracer, member->process.pid) ||
+			     tracer_follows_calls(&stage->tree.tracer, member->process.pid)))
 				kill((pid_t)member->process.pid, SIGKILL);
 	return error;
 }
