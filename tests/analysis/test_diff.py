@@ -47,7 +47,8 @@ def run(tmp_path):
     return write
 
 
-@pytest.mark.once
+@pytest.mark.alone
+@pytest.mark.statistical
 def test_real_builds(sonde, compile):
     old, new = compile("stages.c", "-O2"), compile("stages.c", "-O2 -DPARSE_MILLISECONDS=11")
     for name, program in ("a", old), ("b", old), ("c", new):

@@ -36,7 +36,7 @@ def check_nothing_is_made_up(result):
 @pytest.mark.once
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, compiler, level):
-    rounds = 1500000 if level == "-O0" else 2800000
+    rounds = 5000000 if level == "-O0" else 10000000  # three points are then five standard errors
     result = own_values(sonde, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "loops", rounds)
     check_nothing_is_made_up(result)
     assert result.json["source"] == "timer"
@@ -64,7 +64,7 @@ def test_other_forms_of_dwarf_and_frames(sonde, compile, flags, compiler):
 @pytest.fixture(scope="module", params=["gcc", "clang"])
 def callers(request, tmp_path_factory, compile):
     sonde = support.sonde_in(tmp_path_factory.mktemp("callers"))
-    own_values(sonde, *TIMER, "--", compile("values_known.c", "-O2 -g", request.param), "callers", 400000)
+    own_values(sonde, *TIMER, "--", compile("values_known.c", "-O2 -g", request.param), "callers", 1500000)
     return sonde
 
 

@@ -275,10 +275,11 @@ def test_what_perf_records(sonde, perf, compile, flags):
     perf.under(*pinned)("record", "--no-bpf-event", *flags, "-o", "perf.data", "-e", "cpu-clock", "-g", "sh", "-c",
                         TWO_PROCESSES, compile("busy.c"))
     found = samples(sonde, "perf.data")
-    counts = profiles.self_samples(sonde("report", "--format", "json").stdout)
+    output = sonde("report", "--format", "json").stdout
+    counts = profiles.self_samples(output)
     assert places(found) == perf_places(perf, "perf.data")
     assert counts == Counter(sample["symbol"] for sample in found)
-    assert counts["burn"] > 0.6 * len(found) > 100
+    assert counts["burn"] > 0.6 * profiles.user_samples(output) > 100
     if "--no-timestamp" not in flags:
         assert [sample["time"] for sample in found] == sorted(sample["time"] for sample in found)
     if "--threads" in flags:
@@ -291,8 +292,7 @@ def test_straight_from_perf_through_a_pipe(sonde, perf, compile, flags):
     with perf.start("record", *flags, "-o-", "-e", "cpu-clock", "-m", "16", "-g", compile("busy.c"), "200") as source:
         output = sonde.under("sh", "-c", 'tee copy.data | "$@"', "sh")(
             "report", "--format", "json", "-i", "-", stdin=source.stdout).stdout
-    counts = profiles.self_samples(output)
-    assert counts["burn"] > 0.6 * counts.total() > 100
+    assert profiles.self_samples(output)["burn"] > 0.6 * profiles.user_samples(output) > 100
     assert json.loads(output) == report(sonde, "copy.data")
 
 

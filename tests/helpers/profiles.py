@@ -25,6 +25,11 @@ def self_samples(output, *keys):
     return +counts
 
 
+def user_samples(output):
+    """How many samples are outside the kernel. How many are inside depends on what else the machine does."""
+    return sum(count for (dso,), count in self_samples(output, "dso").items() if not dso.startswith("[kernel"))
+
+
 def shares(output):
     """The first percentage of each named row of `report --stdio --sort sym`; rows of one name are added up."""
     found = Counter()

@@ -35,9 +35,9 @@ def records(path):
     assert at == end <= len(data)
 
 
-def symbols(perf, path="perf.data"):
-    result = perf("script", "-f", "-i", path, "-G", "-F", "ip,sym")
-    return collections.Counter(line.split()[1] for line in result.stdout.splitlines())
+def symbols(perf, path="perf.data", user_only=False):
+    rows = map(str.split, perf("script", "-f", "-i", path, "-G", "-F", "ip,sym").stdout.splitlines())
+    return collections.Counter(row[1] for row in rows if not (user_only and int(row[0], 16) >> 63))
 
 
 def attrs(perf, path="perf.data"):

@@ -69,7 +69,7 @@ def test_inlined_methods_with_their_lines_and_callers(sonde, java):
 @pytest.mark.parametrize("frames", ["-XX:-PreserveFramePointer", "-XX:+PreserveFramePointer"])
 def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, compiler, frames):
     sonde("record", *BY_HAND, "--call-graph", "dwarf,4096", "--", *java, compiler, frames,
-          "-XX:-Inline", "-XX:CompileCommand=exclude,Chain::c", f"-agentpath:{AGENT}=dir=.", "Chain", 120000)
+          "-XX:-Inline", "-XX:CompileCommand=exclude,Chain::c", f"-agentpath:{AGENT}=dir=.", "Chain", 300000)
     samples = records_of(sonde, "sample")
     stacks = [" ".join(frame["symbol"].partition("(")[0].removeprefix("Chain.") for frame in sample["stack"])
               for sample in samples]

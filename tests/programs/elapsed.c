@@ -269,16 +269,19 @@ KEEP static void rival(void)
 	SHOWN(computing, 3 * unit);
 }
 
-/* In this class a thread that is woken has to wait for the CPU. */
+/*
+ * In this class a thread that is woken has to wait for the CPU. Its last sleep outlasts the others, so that
+ * its delays are read in time, and nothing holds it up while it takes its own accounts.
+ */
 KEEP static void latecomer(void)
 {
 	long long slept = 0;
 
 	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
 	for (long long end = now() + 2 * unit; now() < end;)
-		TIMED(slept, sleeping(5 * MILLISECOND));
+		TIMED(slept, sleeping(MILLISECOND));
+	TIMED(slept, sleeping(unit + unit / 4));
 	printf("sleeping %lld\n", slept);
-	burn(10 * MILLISECOND);
 }
 
 static void run_on_one_cpu(void)

@@ -112,12 +112,20 @@ KEPT void phased(int kind, int cost)
 		sink += kind;
 }
 
+/*
+ * Seven blocks in each ten, so that branches are predicted equally well for both values. Their order keeps
+ * changing, or a timer could fall in step with them.
+ */
+INLINED bool is_common(long call)
+{
+	return (call / 50 + ((unsigned)(call / 500) * 2654435761U >> 16)) % 10 < 7;
+}
+
 /* `skipped` masks the rounds that call only the two loops. */
 static void shares(long count, long skipped)
 {
 	for (long i = 0; i < count; i++) {
-		/* Blocks, so that branches are predicted equally well for both values. */
-		bool common = i / 50 % 10 < 7;
+		bool common = is_common(i);
 		int size = common ? 64 : -1;
 
 		leaf(size, common ? FAST : SLOW, 200, common, common ? &table[2] : NULL);
@@ -145,7 +153,7 @@ KEPT void rare_caller(void)
 static void callers(long count)
 {
 	for (long i = 0; i < count; i++) {
-		if (i / 50 % 10 < 7)
+		if (is_common(i))
 			common_caller();
 		else
 			rare_caller();

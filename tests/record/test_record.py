@@ -51,9 +51,9 @@ def ready_pid(stream):
 @pytest.mark.parametrize("how", ["main", "thread", "child"])
 def test_perf_reads_every_sample(sonde, perf, busy, tmp_path, how):
     result = sonde("record", "-e", "cpu-clock", busy, 150, how)
-    found = symbols(perf)
-    assert found.total() == written(result) > 300
-    assert found["burn"] > 0.7 * found.total()
+    assert symbols(perf).total() == written(result) > 300
+    found = symbols(perf, user_only=True)
+    assert found["burn"] > 0.8 * found.total()
     assert stat.S_IMODE((tmp_path / "perf.data").stat().st_mode) == 0o600
     assert perf("report", "-i", "perf.data", "--stdio", "--sort", "cpu").stderr == ""
 

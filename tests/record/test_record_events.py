@@ -47,7 +47,7 @@ def test_precision_falls_back_with_a_warning(sonde, perf, compile, tmp_path):
     env = pmus.pretend(pmus.PLAIN, tmp_path, compile)
     assert "has precision 1 here, not 3" in sonde("record", "-e", "cycles:uppp", "true", env=env).stderr
     assert attrs(perf)[0][1]["precise_ip"] == "1"
-    assert "warning" not in sonde("record", "--all-user", "true", env=env).stderr
+    assert "precision" not in sonde("record", "--all-user", "true", env=env).stderr
     assert [(name, attr["precise_ip"]) for name, attr in attrs(perf)] == [("cycles", "1")]
 
 

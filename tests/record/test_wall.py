@@ -121,7 +121,7 @@ def test_each_kind_of_wait_has_its_time_its_stack_and_its_object(user):
     assert sum(by_time.values()) == clipped["waiter", ] and max(by_time.values()) <= 101e6
 
 
-@pytest.mark.once
+@pytest.mark.alone
 @pytest.mark.statistical
 def test_threads_that_share_a_cpu(user):
     sonde, program = user
@@ -255,7 +255,7 @@ def test_time_whose_records_were_lost_is_unknown(sonde, compile):
         wait_until(lambda: (sonde.directory / "perf.data").exists())
         time.sleep(0.1)
         recorder.send_signal(signal.SIGSTOP)
-        time.sleep(0.5)
+        time.sleep(0.9)  # the ring buffers take some of that to fill
         recorder.send_signal(signal.SIGCONT)
         truth = dict(map(str.split, sonde.finish(recorder).stdout.splitlines()))
     states = times_by(sonde, "comm,state")

@@ -11,7 +11,7 @@ from helpers.runtimes import find
 
 pytestmark = pytest.mark.once
 HOT_JS = """function hot(sum) { for (let step = 0; step < 1e5; step++) sum = sum * 31 + step & 0xffff; return sum; }
-for (const end = Date.now() + 500; Date.now() < end;) globalThis.sum = hot(1);"""
+for (const end = process.cpuUsage().user + 400000; process.cpuUsage().user < end;) globalThis.sum = hot(1);"""
 
 
 def warnings_of(result):

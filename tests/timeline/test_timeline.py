@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from devkit.perfdata import Recording
-from helpers.profiles import places, self_samples
+from helpers.profiles import places, self_samples, user_samples
 
 UNKNOWN = "[unknown]"
 
@@ -25,10 +25,11 @@ def plugin(compile):
 def busy_places(sonde, *command):
     """Records a command. Returns the (comm, symbol) pairs in which it spun, and what it printed."""
     printed = sonde("record", "--", *command).stdout
-    counts = self_samples(sonde("report", "--format", "json").stdout, "comm", "symbol")
+    output = sonde("report", "--format", "json").stdout
+    counts = self_samples(output, "comm", "symbol")
     spinners = {place: count for place, count in counts.items()
                 if re.fullmatch(r"(first|second|thread)_work|alpha|beta|heavy|light", place[1])}
-    assert sum(spinners.values()) > 0.8 * counts.total(), counts.most_common(10)
+    assert sum(spinners.values()) > 0.8 * user_samples(output), counts.most_common(10)
     return set(spinners), printed
 
 
@@ -64,7 +65,7 @@ def test_a_rebuilt_binary_is_never_used(request, sonde, compile, recorder, rewri
     result = sonde("report", "--format", "json")
     counts = self_samples(result.stdout, "dso", "symbol")
     assert {symbol for dso, symbol in counts if dso == "app"} == {UNKNOWN}
-    assert counts["app", UNKNOWN] > 0.85 * counts.total()
+    assert counts["app", UNKNOWN] > 0.85 * user_samples(result.stdout)
     assert str(program) in result.stderr and "build-id" in result.stderr
 
 

@@ -120,8 +120,11 @@ if (isMainThread) {
   repeat(matching);
   repeat(sorting);
   repeat(reviving);
-  const { outer } = instantiate(function imported(steps) { return spin(steps); });
-  repeat(function callingWasm() { return outer(200000); });
+  // Each side gets a turn with most of the time, whichever tiers they reach.
+  for (const factor of [0, 4]) {
+    const { outer } = instantiate(function imported(steps) { return spin(factor * steps); });
+    repeat(function callingWasm() { return outer(200000); });
+  }
   repeat(collecting);
   repeat(function naming() { return holder.inferred() + größe['π😀']() + new Shape().area; });
   const windows = '\r\n\r\n/* \u2028 */ (function shifted(spin) {\r\n  return spin(200000) + 1;\r\n})';

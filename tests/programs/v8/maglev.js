@@ -28,4 +28,4 @@ function outer() {
 for (const target of [inner, left, right, outer]) %PrepareFunctionForOptimization(target);
 outer();
 %OptimizeMaglevOnNextCall(outer);
-for (const end = Date.now() + 400; Date.now() < end;) outer();
+for (const end = process.cpuUsage().user + 300000; process.cpuUsage().user < end;) outer();

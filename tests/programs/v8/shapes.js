@@ -5,7 +5,7 @@ function spin(work) {
     return sum;
 }
 function main() {
-    for (const end = Date.now() + 150; Date.now() < end;) {
+    for (const end = process.cpuUsage().user + 100000; process.cpuUsage().user < end;) {
         spin({ steps: 200000, seed: 1 });
     }
 }

@@ -5,6 +5,7 @@ interface Work {
 }
 
 type Result = number;
+declare const process: { cpuUsage(): { user: number } };
 
 function spin(work: Work): Result {
   let sum = work.seed;
@@ -17,7 +18,7 @@ interface Unused {
 }
 
 function main(): void {
-  for (const end = Date.now() + 150; Date.now() < end;) {
+  for (const end = process.cpuUsage().user + 100000; process.cpuUsage().user < end;) {
     spin({ steps: 200000, seed: 1 }); // calls spin
   }
 }
