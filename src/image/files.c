@@ -114,7 +114,7 @@ struct error *image_pack(struct image *image, struct archive_writer *writer, pac
 	TRY(pack_file(image, image->file, image->identity.kind == IMAGE_VDSO ? "vdso" : "elf", writer,
 		      packed));
 	TRY(pack_file(image, image->debug_file, "debug", writer, packed));
-	if (image->kallsyms.size && !image->problem)
+	if ((image->kallsyms.size || image->excerpted.count) && !image->problem)
 		TRY(pack_list(image, writer));
 	return image_pack_companions(image, writer);
 }

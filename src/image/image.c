@@ -60,6 +60,7 @@ void image_close(struct image *image)
 	symbol_table_free(&image->variables.table);
 	buffer_free(&image->kallsyms);
 	vector_free(&image->kept);
+	vector_free(&image->excerpted);
 	elf_file_close(image->mini_debug_file);
 	elf_file_close(image->debug_file);
 	elf_file_close(image->file);
@@ -138,6 +139,8 @@ struct error *image_find_symbol(struct image *image, struct elf_address address,
 	/* The recording's own symbols spare the reading of a list, and serve where a file's do not reach. */
 	if (!image->file && !image->list_is_named && !image->search.vmlinux)
 		TRY(image_find_kept(image, address.value, symbol));
+	if (!*symbol && image->identity.kind == IMAGE_KERNEL)
+		TRY(image_find_excerpted(image, address.value, symbol));
 	if (*symbol)
 		return NULL;
 	TRY(image_load_symbols(image));

@@ -34,6 +34,8 @@ struct image {
 	struct variable_index *variable_index; /* NULL until first asked for */
 	struct buffer kallsyms;
 	VECTOR(struct image_symbol *) kept; /* from the recording, by address */
+	VECTOR(struct image_symbol *) excerpted; /* see image_find_excerpted(); by address */
+	uint64_t listed_base; /* where that list has the base symbol, once it is known */
 	struct plt plt;
 	u64_vector got_targets; /* by slot; see image/got.h */
 	struct go_table go; /* see image_open_go() */
@@ -131,6 +133,19 @@ MUST_USE struct error *image_choose_list(struct image *image);
 MUST_USE struct error *image_copy_list(const struct image *image, bool reread, struct buffer *text);
 MUST_USE struct error *image_load_list(struct image *image);
 
+/*
+ * Names an address in the running kernel without loading its list. Sets `*symbol` to what the loaded list
+ * would give, or to NULL if that is not certain.
+ */
+MUST_USE struct error *image_find_excerpted(struct image *image, uint64_t address,
+					    const struct image_symbol **symbol);
+
+/* What the recording's addresses are beyond the list's, once `listed_base` is known. */
+static inline uint64_t image_list_shift(const struct image *image)
+{
+	return image->identity.base_address ? image->identity.base_address - image->listed_base : 0;
+}
+
 /* kernel_kept.c */
 
 /* NULL if the recording has none for this image. */
@@ -149,6 +164,9 @@ MUST_USE struct error *image_warn(const struct image *image, struct error *error
 /* Appends `search.kallsyms`, or at least those of its lines that hold `mark` if that is not NULL. */
 MUST_USE struct error *image_read_list(const struct image *image, const char *mark, bool reread,
 				       struct buffer *text);
+
+/* Appends the lines around a recorded address from the running kernel's list, and sets `listed_base`. */
+MUST_USE bool image_read_excerpt(struct image *image, uint64_t address, struct buffer *text);
 MUST_USE struct error *image_try_server(const struct image *image, struct elf_file **file,
 					const struct build_id *id, bool for_debugging);
 

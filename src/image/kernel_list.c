@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/privilege.h"
+#include "base/search.h"
 #include "format/kallsyms.h"
 #include "format/metadata.h"
 #include "image/internal.h"
@@ -97,6 +98,20 @@ static void end_run(struct symbol_entry *last)
 	last->size = min_u64(last->size, 2 * (uint64_t)PAGE - last->start % PAGE);
 }
 
+static bool ends_code(const struct kallsyms_line *line)
+{
+	return line->name[0] == '_' && line->name[1] == 'e' &&
+	       (!strcmp(line->name, "_etext") || !strcmp(line->name, "_einittext"));
+}
+
+static struct symbol_entry entry_of(const struct kallsyms_line *line, const struct buffer *text)
+{
+	return (struct symbol_entry){ .start = line->address,
+				      .size = ends_code(line) ? 0 : UINT32_MAX,
+				      .name = line->name - text->bytes,
+				      .unsized = true };
+}
+
 static struct error *read_lines(struct image *image, struct list_summary *summary)
 {
 	struct kallsyms_reader reader = kallsyms_over(image->kallsyms.bytes, image->kallsyms.size);
@@ -116,19 +131,11 @@ static struct error *read_lines(struct image *image, struct list_summary *summar
 			continue;
 		if (module && (!summary->base || line.address < summary->base))
 			summary->base = line.address;
-
-		bool ends_code = line.name[0] == '_' && line.name[1] == 'e' &&
-				 (!strcmp(line.name, "_etext") || !strcmp(line.name, "_einittext"));
-
-		if (ends_code && line.name[2] == 't')
+		if (ends_code(&line) && line.name[2] == 't')
 			summary->code_end = line.address;
 		if (line.type == 'T' && line.name[0] == landmark[0] && !strcmp(line.name, landmark))
 			summary->landmark = line.address;
-		TRY_ALLOC(vector_push(&table->entries,
-				      (struct symbol_entry){ .start = line.address,
-							     .size = ends_code ? 0 : UINT32_MAX,
-							     .name = line.name - image->kallsyms.bytes,
-							     .unsized = true }));
+		TRY_ALLOC(vector_push(&table->entries, entry_of(&line, &image->kallsyms)));
 	}
 	return NULL;
 }
@@ -239,4 +246,58 @@ struct error *image_load_list(struct image *image)
 			  "%s is from another kernel: its functions are not where the recording has them; %s",
 			  image->search.kallsyms,
 			  image->list_is_named ? "leave out --kallsyms" : image_kernel_cure(image));
+}
+
+/* Any other list, or this one for a recording that describes its kernel, is judged as a whole. */
+static bool may_excerpt(const struct image *image)
+{
+	return image->search.kallsyms == running_kallsyms && image->search.shared && !image->file &&
+	       !image->symbols_loaded && !image->problem && !image_kept_symbols(image) &&
+	       !boot_of(image)->code_size && !boot_of(image)->landmark_offset;
+}
+
+static struct error *find_in_excerpt(struct image *image, uint64_t address, struct image_symbol **symbol)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	CLEANUP(symbol_table_free) struct symbol_table table = { 0 };
+	const struct image_symbol *found;
+	struct kallsyms_line line;
+
+	if (!image_read_excerpt(image, address, &text))
+		return NULL;
+	for (struct kallsyms_reader reader = kallsyms_over(text.bytes, text.size);
+	     kallsyms_next(&reader, &line);)
+		if (!line.module && kallsyms_is_code(&line) && line.address)
+			TRY_ALLOC(vector_push(&table.entries, entry_of(&line, &text)));
+	table.bias = image_list_shift(image);
+	TRY(symbol_table_finish(&table, name_line, text.bytes));
+	TRY(symbol_table_find(&table, address, &found));
+	/* Only a neighbour on each side shows that no alias is missing, and where the symbol ends. */
+	if (!found || table.entries.items[0].start == found->start - table.bias ||
+	    vector_last(&table.entries)->start == found->start - table.bias)
+		return NULL;
+	TRY_ALLOC((*symbol = arena_copy(&image->arena, found, sizeof(*found))) &&
+		  ((*symbol)->name = arena_string(&image->arena, found->name)));
+	return NULL;
+}
+
+struct error *image_find_excerpted(struct image *image, uint64_t address, const struct image_symbol **symbol)
+{
+	size_t count = image->excerpted.count;
+	size_t begun = search_boundary(i, 0, count, image->excerpted.items[i]->start <= address);
+	struct image_symbol *found = NULL;
+
+	*symbol = begun && address < image->excerpted.items[begun - 1]->end
+			  ? image->excerpted.items[begun - 1]
+			  : NULL;
+	if (*symbol || !may_excerpt(image))
+		return NULL;
+	TRY(find_in_excerpt(image, address, &found));
+	if (!found)
+		return NULL;
+	TRY_ALLOC(vector_push(&image->excerpted, found));
+	memmove(image->excerpted.items + begun + 1, image->excerpted.items + begun,
+		(count - begun) * sizeof(struct image_symbol *));
+	*symbol = image->excerpted.items[begun] = found;
+	return NULL;
 }

@@ -44,6 +44,7 @@ core_sources += files(
   'kernel_kept.c',
   'kernel_list.c',
   'language.c',
+  'list_text.c',
   'locate.c',
   'name_match.c',
   'names.c',

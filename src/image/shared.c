@@ -1,24 +1,21 @@
 #include "image/shared.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/file.h"
 #include "image/internal.h"
+#include "image/list_text.h"
 #include "image/server.h"
 
-enum {
-	KEPT_BEFORE_MODULES = 4096 /* bytes */
-};
-
 struct image_shared {
-	pthread_mutex_t lock, server_lock; /* the second is taken first */
+	pthread_mutex_t lock, list_lock, server_lock; /* the first, for the notes, is taken last */
 	struct notes notes;
-	char *list_path;
-	struct buffer list;
-	bool list_is_whole; /* or only its end, with the modules */
+	struct list_text list;
 	struct server server;
 	pthread_t early_reader;
 	const char *early_path; /* NULL unless that thread was started */
+	atomic_bool early_reading_ends;
 };
 
 struct error *image_shared_create(bool may_download, image_progress *progress, struct image_shared **shared)
@@ -27,6 +24,7 @@ struct error *image_shared_create(bool may_download, image_progress *progress, s
 
 	TRY_ALLOC(made);
 	pthread_mutex_init(&made->lock, NULL);
+	pthread_mutex_init(&made->list_lock, NULL);
 	pthread_mutex_init(&made->server_lock, NULL);
 	made->server =
 		(struct server){ .is_usable = may_download && server_is_wanted(), .progress = progress };
@@ -37,13 +35,14 @@ void image_shared_destroy(struct image_shared *shared)
 {
 	if (!shared)
 		return;
+	shared->early_reading_ends = true;
 	if (shared->early_path)
 		pthread_join(shared->early_reader, NULL);
 	server_close(&shared->server);
-	buffer_free(&shared->list);
-	free(shared->list_path);
+	list_text_free(&shared->list);
 	notes_free(&shared->notes);
 	pthread_mutex_destroy(&shared->lock);
+	pthread_mutex_destroy(&shared->list_lock);
 	pthread_mutex_destroy(&shared->server_lock);
 	free(shared);
 }
@@ -58,10 +57,9 @@ void image_shared_take_notes(struct image_shared *shared, struct notes *notes)
 
 void image_shared_forget_list(struct image_shared *shared)
 {
-	pthread_mutex_lock(&shared->lock);
-	free(shared->list_path);
-	shared->list_path = NULL;
-	pthread_mutex_unlock(&shared->lock);
+	pthread_mutex_lock(&shared->list_lock);
+	list_text_free(&shared->list);
+	pthread_mutex_unlock(&shared->list_lock);
 }
 
 struct error *image_warn(const struct image *image, struct error *error)
@@ -80,29 +78,22 @@ struct error *image_warn(const struct image *image, struct error *error)
 	return NULL;
 }
 
-static struct error *read_list_once(struct image_shared *shared, const char *path, bool reread)
-{
-	if (!reread && shared->list_path && !strcmp(shared->list_path, path))
-		return NULL;
-	free(shared->list_path);
-	shared->list_path = NULL;
-	shared->list.size = 0;
-	TRY(file_read_all(path, &shared->list));
-	shared->list_is_whole = true;
-	shared->list_path = strdup(path);
-	TRY_ALLOC(shared->list_path);
-	return NULL;
-}
-
+/* Whoever needs the list reads on from there, and meets any error again. */
 static void *read_early(void *argument)
 {
 	struct image_shared *shared = argument;
 
-	pthread_mutex_lock(&shared->lock);
-	/* Whoever needs the list meets the error again, and reports it. */
-	error_destroy(read_list_once(shared, shared->early_path, false));
-	pthread_mutex_unlock(&shared->lock);
+	pthread_mutex_lock(&shared->list_lock);
+	while (!shared->early_reading_ends && list_text_read_more(&shared->list, shared->early_path))
+		;
+	shared->early_reading_ends = true;
+	pthread_mutex_unlock(&shared->list_lock);
 	return NULL;
+}
+
+bool image_shared_is_reading(const struct image_shared *shared)
+{
+	return shared->early_path && !shared->early_reading_ends;
 }
 
 void image_shared_read_early(struct image_shared *shared, const char *path)
@@ -114,41 +105,10 @@ void image_shared_read_early(struct image_shared *shared, const char *path)
 		shared->early_path = NULL;
 }
 
-/* From the first line that holds `mark` to the last. Without one, all of it, so that it can be judged. */
-static void copy_lines(const struct buffer *list, const char *mark, struct buffer *text)
+static void lock_list(struct image_shared *shared)
 {
-	const char *end = list->bytes + list->size, *first = NULL, *last = NULL;
-
-	for (const char *at = list->bytes; mark && (at = memmem(at, end - at, mark, strlen(mark))); at++) {
-		first = first ? first : at;
-		last = at + strlen(mark);
-	}
-	while (first && first > list->bytes && first[-1] != '\n')
-		first--;
-	buffer_append(text, first ? first : list->bytes, first ? (size_t)(last - first) : list->size);
-}
-
-/* Saves copying megabytes. Some lines before the modules stay too, so that the rest can still be judged. */
-static void hand_over_list(struct image_shared *shared, struct buffer *text)
-{
-	struct buffer whole = shared->list;
-	const char *module = memchr(whole.bytes, '[', whole.size);
-	size_t kept_from = module ? (size_t)(module - whole.bytes) : whole.size;
-
-	kept_from -= min_u64(kept_from, KEPT_BEFORE_MODULES);
-	while (kept_from && whole.bytes[kept_from - 1] != '\n')
-		kept_from--;
-	shared->list = (struct buffer){ 0 };
-	shared->list_is_whole = false;
-	buffer_append(&shared->list, whole.bytes + kept_from, whole.size - kept_from);
-	if (shared->list.failed) {
-		/* The next image reads the list again, and does not take it for an empty one. */
-		buffer_free(&shared->list);
-		free(shared->list_path);
-		shared->list_path = NULL;
-	}
-	buffer_free(text);
-	*text = whole;
+	shared->early_reading_ends = true;
+	pthread_mutex_lock(&shared->list_lock);
 }
 
 struct error *image_read_list(const struct image *image, const char *mark, bool reread, struct buffer *text)
@@ -157,17 +117,34 @@ struct error *image_read_list(const struct image *image, const char *mark, bool 
 
 	if (!shared)
 		return file_read_all(image->search.kallsyms, text);
-	pthread_mutex_lock(&shared->lock);
+	lock_list(shared);
+	if (reread || (!mark && shared->list.lacks_start))
+		list_text_free(&shared->list);
 
-	struct error *error =
-		read_list_once(shared, image->search.kallsyms, reread || (!mark && !shared->list_is_whole));
+	struct error *error = list_text_read(&shared->list, image->search.kallsyms);
 
 	if (!error && !mark && !text->size)
-		hand_over_list(shared, text);
+		list_text_take(&shared->list, text);
 	else if (!error)
-		copy_lines(&shared->list, mark, text);
-	pthread_mutex_unlock(&shared->lock);
+		list_text_copy(&shared->list, mark, text);
+	pthread_mutex_unlock(&shared->list_lock);
 	return error || !text->failed ? error : error_no_memory();
+}
+
+bool image_read_excerpt(struct image *image, uint64_t address, struct buffer *text)
+{
+	struct image_shared *shared = image->search.shared;
+	const char *path = image->search.kallsyms;
+
+	lock_list(shared);
+	if (!image->listed_base)
+		image->listed_base = list_text_address_of(&shared->list, path, image_base_symbol(image));
+
+	bool is_read = image->listed_base &&
+		       list_text_excerpt(&shared->list, path, address - image_list_shift(image), text);
+
+	pthread_mutex_unlock(&shared->list_lock);
+	return is_read;
 }
 
 struct error *image_try_server(const struct image *image, struct elf_file **file, const struct build_id *id,

@@ -22,6 +22,9 @@ void image_shared_destroy(struct image_shared *shared);
 /* Starts to read a list of kernel symbols on another thread. Only for the owner; `path` must last. */
 void image_shared_read_early(struct image_shared *shared, const char *path);
 
+/* Whether that thread is still at work. */
+bool image_shared_is_reading(const struct image_shared *shared);
+
 /* Has the next image read the list of kernel symbols again. */
 void image_shared_forget_list(struct image_shared *shared);
 

@@ -1,11 +1,14 @@
 """Names in the kernel and its modules."""
 import os
+import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from helpers import images
+from devkit import perfdata
+from helpers import images, support
 from helpers.images import names, status
 
 TEXT = 0xffffffff81000000
@@ -96,6 +99,37 @@ def test_every_kernel_function_has_the_name_that_perf_gives(perf, tmp_path):
         pytest.skip("/proc/kallsyms shows this user no addresses")
     addresses = sorted({at for row in rows if marks["_stext"] <= (at := int(row[0], 16)) < marks["_etext"]})
     assert names(addresses, **KERNEL, kallsyms=copy) == images.perf_kernel_names(perf, copy, addresses)
+
+
+def test_the_running_list_is_read_only_as_far_as_needed_and_gives_the_same_names(sonde, tmp_path):
+    slide = 0x1e00000
+    shutil.copy("/proc/kallsyms", copy := tmp_path / "kallsyms")
+    rows = [line.split() for line in copy.read_text().splitlines()]
+    marks = {row[2]: int(row[0], 16) for row in rows if row[2] in ("_stext", "_etext")}
+    if not marks["_stext"]:
+        pytest.skip("/proc/kallsyms shows this user no addresses")
+    starts = Counter(at for row in rows if marks["_stext"] < (at := int(row[0], 16)) < marks["_etext"])
+    lower_half = sorted(starts)[100:len(starts) // 2]
+    aliased = [at for at in lower_half if 1 < starts[at] <= 4][::5]
+
+    def agree(addresses):
+        recording = perfdata.Recording()
+        recording.build_id("[kernel.kallsyms]", bytes.fromhex(running_build_id()), perfdata.KERNEL)
+        recording.mmap(-1, marks["_stext"] + slide, 1 << 29, "[kernel.kallsyms]_stext", marks["_stext"] + slide,
+                       misc=perfdata.KERNEL)
+        for time, address in enumerate(addresses, 1):
+            recording.sample(7, address + slide, time, misc=perfdata.KERNEL)
+        recording.write(tmp_path / "perf.data")
+        text = sonde("script", "-F", "ip,sym,symoff").stdout
+        assert text == sonde("script", "-F", "ip,sym,symoff", "--kallsyms", copy).stdout
+        assert text.count("+0x") > len(addresses) / 2
+
+    agree([at + offset for at in lower_half[::100] + aliased for offset in (-1, 0)] + [marks["_etext"], *aliased])
+    agree(lower_half[:20])
+    images.run("strace", "-f", "-o", tmp_path / "trace", "-e", "trace=read,pread64", "-P", "/proc/kallsyms", "-E",
+               "ASAN_OPTIONS=detect_leaks=0", support.SONDE, "script", "-i", tmp_path / "perf.data")
+    sizes = re.findall(r"= (\d+)$", (tmp_path / "trace").read_text(), re.MULTILINE)
+    assert 0 < sum(map(int, sizes)) < copy.stat().st_size / 4
 
 
 def test_a_vmlinux_gives_names_lines_and_code_at_the_recorded_base(compile, tmp_path):
