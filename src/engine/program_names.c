@@ -159,12 +159,13 @@ static struct error *add_call(struct program_names *names, const struct frame *s
 	return NULL;
 }
 
+/* The names are up to date, so without managed functions no stack needs a look. */
 struct error *program_names_add_stack(struct program_names *names, const struct located *stack, size_t depth,
 				      bool *grew)
 {
 	const struct frame *script = NULL;
 
-	while (depth--) {
+	while (interner_count(&names->seen_functions) && depth--) {
 		if (stack[depth].frame->language && script)
 			return add_call(names, script, stack[depth].frame, grew);
 		script = stack[depth].frame->language ? stack[depth].frame : script;
@@ -175,6 +176,12 @@ struct error *program_names_add_stack(struct program_names *names, const struct 
 struct error *program_names_add_profile(struct program_names *names, const struct profile *profile,
 					bool *grew)
 {
+	bool has_languages = false;
+
+	vector_for_each(frame, &profile->dictionary->frames)
+		has_languages |= (*frame)->language != NULL;
+	if (!has_languages)
+		return NULL;
 	vector_for_each(entry, &profile->entries) {
 		struct located outermost[2];
 		size_t left = ARRAY_SIZE(outermost);

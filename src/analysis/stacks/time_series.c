@@ -1,5 +1,11 @@
 #include "analysis/stacks/time_series.h"
 
+#include "base/prefetch.h"
+
+enum {
+	FETCH_AHEAD = 8
+};
+
 /*
  * The first of these is taken under which the series have no more than `max_cells` beyond one each. So the
  * size follows the number of stacks, and not the length of the recording.
@@ -95,6 +101,17 @@ static void add_sample(struct time_series *result, struct series *series, uint32
 					       sum->on_path + window->on_path };
 }
 
+/* A sample's cell is three steps away, and each is asked for some samples ahead. */
+static inline void fetch_cells(const struct time_series *result, const struct profile_sample *samples,
+			       const uint32_t *numbers, const uint32_t *order)
+{
+	const struct series *near = &result->series.items[numbers[samples[order[FETCH_AHEAD]].entry]];
+
+	prefetch(&numbers[samples[order[3L * FETCH_AHEAD]].entry]);
+	prefetch(&result->series.items[numbers[samples[order[2L * FETCH_AHEAD]].entry]].cell_count);
+	prefetch(&result->cells.items[near->first_cell + near->cell_count]);
+}
+
 /* A counting sort brings the samples into the order of their slots. */
 static struct error *fill_cells(struct time_series *result, const struct profile *profile,
 				const uint32_t *numbers, const struct sample_window *windows)
@@ -120,6 +137,8 @@ static struct error *fill_cells(struct time_series *result, const struct profile
 		for (; at < places.items[slot]; at++) {
 			const struct profile_sample *sample = &profile->samples.items[order.items[at]];
 
+			if (at + 3 * FETCH_AHEAD < places.items[result->slot_count - 1])
+				fetch_cells(result, profile->samples.items, numbers, order.items + at);
 			add_sample(result, &result->series.items[numbers[sample->entry]], slot,
 				   sample->period, windows ? &windows[order.items[at]] : NULL);
 		}
