@@ -1,297 +1,16 @@
 #include "engine/collector.h"
 
+#include "engine/collector_part.h"
 #include "engine/frame_views.h"
-#include "engine/internal.h"
-#include "engine/kernel_names.h"
-#include "engine/label_reader.h"
-#include "engine/managed_frames.h"
 #include "engine/short_stacks.h"
-#include "engine/stack.h"
+#include "format/tracepoints.h"
 #include "profile/slices.h"
-
-/* Bits of a context's `stack_end` until check_part(), which mends each distinct stack once. */
-enum {
-	STACK_UNCHECKED = 0x80,
-	STACK_OF_MAIN_THREAD = 0x40
-};
 
 enum {
 	MIN_SAMPLES_TO_SLICE = 1 << 17,
 	MIN_ENTRIES_FOR_A_THREAD = 1 << 12,
 	FETCH_AHEAD = 8
 };
-
-/* Samples that wait to be looked up together. */
-struct pending {
-	size_t count;
-	struct interned keys[INTERNER_BATCH];
-	struct profile_sample samples[INTERNER_BATCH];
-	struct buffer bytes; /* of the keys */
-};
-
-/* The last entry whose stack was just one frame. */
-struct shortcut {
-	struct profile_context context;
-	uint32_t entry_plus_one;
-};
-
-/* What one worker has added up. Its frame numbers are the worker's own until the end. */
-struct profile_part {
-	MAP(struct weight) weights;
-	profile_samples samples; /* their entries count from the part's first */
-	size_t sliced_samples; /* how many were left when they were last merged */
-	bool lists_samples, has_unchecked;
-	VECTOR(struct shortcut) shortcuts; /* by frame */
-	struct pending pending;
-	uint64_t time; /* of the sample at hand, as is the next */
-	uint32_t number;
-	struct {
-		struct profile_context context;
-		uint32_t frames[1 + STACK_MAX_DEPTH];
-	} key;
-	uint64_t addresses[STACK_MAX_DEPTH];
-	struct label_reader labels;
-	wall_pieces pieces;
-	const struct wall_piece *piece; /* among them, while its labels are read */
-};
-
-struct collector {
-	struct engine *engine;
-	struct collect_options options;
-	bool lists_samples;
-	enum wait_cut cuts_waits;
-	uint32_t kept_depth; /* after the frame filter, which needs whole stacks; or 0 */
-	VECTOR(struct profile_part *) parts; /* by worker */
-	struct label_tracepoints tracepoints;
-};
-
-static inline struct error *count_sample(struct profile_part *part, uint32_t entry, uint64_t time,
-					 uint64_t period, uint32_t number)
-{
-	weight_add(&part->weights.values.items[entry], (struct weight){ 1, period });
-	if (!part->lists_samples)
-		return NULL;
-	TRY_ALLOC(vector_reserve(&part->samples, part->samples.count + 1));
-	part->samples.items[part->samples.count++] =
-		(struct profile_sample){ time, period, entry, .number = number };
-	return NULL;
-}
-
-static struct error *add_shortcut(struct profile_part *part, const char *key, uint32_t entry)
-{
-	struct shortcut shortcut = { .entry_plus_one = entry + 1 };
-	uint32_t frame;
-
-	memcpy(&shortcut.context, key, sizeof(shortcut.context));
-	memcpy(&frame, key + sizeof(shortcut.context), sizeof(frame));
-	TRY_ALLOC(frame != NO_ID &&
-		  (frame < part->shortcuts.count || vector_resize(&part->shortcuts, frame + 1)));
-	part->shortcuts.items[frame] = shortcut;
-	return NULL;
-}
-
-static struct error *add_pending(struct profile_part *part)
-{
-	struct pending *pending = &part->pending;
-	const char *bytes = pending->bytes.bytes;
-	size_t count = pending->count;
-	uint32_t ids[INTERNER_BATCH];
-
-	if (!count)
-		return NULL;
-	pending->count = pending->bytes.size = 0;
-	TRY_ALLOC(!pending->bytes.failed);
-	for (size_t i = 0; i < count; bytes += pending->keys[i++].size)
-		pending->keys[i].bytes = bytes;
-	TRY_ALLOC(interner_add_batch(&part->weights.keys, pending->keys, count, ids,
-				     part->weights.values.items, sizeof(struct weight)) &&
-		  vector_resize(&part->weights.values, interner_count(&part->weights.keys)));
-	for (size_t i = 0; i < count; i++) {
-		const struct profile_sample *sample = &pending->samples[i];
-
-		TRY(count_sample(part, ids[i], sample->time, sample->period, sample->number));
-		if (pending->keys[i].size == sizeof(struct profile_context) + sizeof(uint32_t))
-			TRY(add_shortcut(part, pending->keys[i].bytes, ids[i]));
-	}
-	return NULL;
-}
-
-static inline struct error *add(struct profile_part *part, uint32_t depth, uint64_t period)
-{
-	struct pending *pending = &part->pending;
-	size_t size = sizeof(part->key.context) + depth * sizeof(uint32_t);
-
-	if (depth == 1 && part->key.frames[0] < part->shortcuts.count) {
-		const struct shortcut *shortcut = &part->shortcuts.items[part->key.frames[0]];
-
-		if (shortcut->entry_plus_one &&
-		    !memcmp(&shortcut->context, &part->key.context, sizeof(shortcut->context)))
-			return count_sample(part, shortcut->entry_plus_one - 1, part->time, period,
-					    part->number);
-	}
-	buffer_append(&pending->bytes, &part->key, size);
-	pending->keys[pending->count].size = size;
-	pending->samples[pending->count++] =
-		(struct profile_sample){ part->time, period, .number = part->number };
-	return pending->count == INTERNER_BATCH ? add_pending(part) : NULL;
-}
-
-static struct error *read_labels(const struct collector *collector, struct profile_part *part,
-				 const struct sample *sample, const struct sample_branch *branch,
-				 uint64_t moment)
-{
-	const struct collect_options *options = &collector->options;
-	struct kernel_view view = { collector->engine, moment };
-	struct kernel_namer namer = kernel_namer_of(&view);
-	struct label_input input = { collector->engine->metadata,
-				     sample,
-				     branch,
-				     options->recording,
-				     options->time_quantum,
-				     collector->tracepoints.all,
-				     &namer,
-				     options->raw_trace,
-				     .engine = collector->engine,
-				     .timeline = collector->engine->timeline,
-				     .moment = moment,
-				     .piece = part->piece };
-
-	part->key.context.labels = label_reader_read(&part->labels, &options->labels, input);
-	TRY_ALLOC(part->key.context.labels != NO_ID);
-	return NULL;
-}
-
-static struct error *add_wait_by_quantum(const struct collector *collector, struct profile_part *part,
-					 struct sample piece, uint64_t moment, uint32_t depth)
-{
-	uint64_t quantum = collector->options.time_quantum, end = piece.time;
-
-	TRY(wait_check_quantum(piece.period, quantum));
-	for (piece.time = sample_start(piece.event, end, piece.period); piece.time < end;
-	     piece.time += piece.period) {
-		piece.period = min_u64(quantum - piece.time % quantum, end - piece.time);
-		part->time = piece.time + piece.period;
-		TRY(read_labels(collector, part, &piece, NULL, moment));
-		TRY(add(part, depth, piece.period));
-	}
-	return NULL;
-}
-
-/* It starts from the whole sample again, since --time may have cut it. */
-static struct error *add_wall_pieces(const struct collector *collector, struct profile_part *part,
-				     const struct block_walk *walk, uint64_t moment, uint32_t depth)
-{
-	struct wall_cuts cuts = engine_wall_cuts(collector->engine);
-	struct sample sample;
-
-	cuts.quantum = collector->options.time_quantum;
-	cuts.waits = collector->cuts_waits;
-	if (!sample_decode(&walk->record, walk->event, &sample))
-		return NULL;
-	TRY(wall_cut(&sample, &cuts, &part->pieces));
-	vector_for_each(piece, &part->pieces) {
-		part->piece = piece;
-		part->time = piece->end;
-		sample.time = piece->start;
-		sample.period = piece->period;
-		TRY(read_labels(collector, part, &sample, NULL, moment));
-		TRY(add(part, depth, piece->period));
-	}
-	part->piece = NULL;
-	return NULL;
-}
-
-static struct error *add_branches(const struct collector *collector, struct profile_part *part,
-				  struct worker *worker, const struct sample *sample,
-				  const struct task_state *task, uint64_t moment)
-{
-	for (size_t i = 0; i < sample_branch_count(sample); i++) {
-		struct sample_branch branch = sample_branch(sample, i);
-
-		/* Slots that the hardware did not fill. */
-		if (!branch.from && !branch.to)
-			continue;
-		part->key.frames[0] =
-			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.from));
-		part->key.frames[1] =
-			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.to));
-		if (collector->options.labels.count)
-			TRY(read_labels(collector, part, sample, &branch, moment));
-		TRY(add(part, 2, 1));
-	}
-	return NULL;
-}
-
-/* Fills the key's frames, and sets `*depth` to their number. */
-static inline struct error *place_frames(const struct collect_options *options, struct profile_part *part,
-					 struct worker *worker, const struct sample *sample,
-					 const struct task_state *task, uint64_t moment, uint32_t *depth)
-{
-	struct stack stack = { part->addresses, part->key.frames, .may_stay_unchecked = !options->max_depth };
-
-	if (options->stacks)
-		TRY(stack_build(worker, sample, task, moment, &stack));
-	else if (UNLIKELY(managed_flags(sample) & MANAGED_UNVERIFIED))
-		stack.end = UNWIND_MANAGED_UNVERIFIED;
-	part->key.context.stack_end = stack.end;
-	if (stack.is_unchecked)
-		part->key.context.stack_end |=
-			STACK_UNCHECKED | (sample->pid == sample->tid) * STACK_OF_MAIN_THREAD;
-	part->has_unchecked |= stack.is_unchecked;
-	/* A stack starts at the sampled address, unless that mode was left out of it or it is not mended. */
-	if (!stack.depth ||
-	    (stack.addresses[0] != sample->ip && event_samples(sample->event, PERF_SAMPLE_IP))) {
-		struct viewpoint from = worker_viewpoint(worker, task, sample->mode, moment);
-
-		memmove(stack.frames + 1, stack.frames, stack.depth++ * sizeof(*stack.frames));
-		stack.frames[0] = worker_place_sampled(worker, &from, sample);
-	}
-	*depth = options->max_depth ? min_u64(stack.depth, options->max_depth) : stack.depth;
-	return NULL;
-}
-
-static struct error *add_sample(void *context, unsigned number, const struct block_walk *walk,
-				const struct sample *sample)
-{
-	const struct collector *collector = context;
-	const struct collect_options *options = &collector->options;
-	struct profile_part *part = collector->parts.items[number];
-	struct worker *worker = collector->engine->workers.items[number];
-	uint64_t moment = block_walk_moment(walk, worker->metadata);
-	const struct task_state *task = worker_task(worker, sample->pid, sample->tid, moment);
-	const struct counter_step *step;
-	uint32_t depth;
-
-	stack_prefetch(worker, task->space, walk->event, walk->bytes + walk->next, walk->end - walk->next);
-	part->lists_samples = collector->lists_samples;
-	part->time = sample->time;
-	part->number = options->slices ? 0 : walk->sample_number;
-	part->key.context = (struct profile_context){
-		.event = sample->event->index,
-		.comm = task->comm_id,
-		.pid = options->threads ? sample->pid : -1,
-		.tid = options->threads || !task->comm ? sample->tid : -1,
-	};
-	if (options->branches)
-		return add_branches(collector, part, worker, sample, task, moment);
-	TRY(place_frames(options, part, worker, sample, task, moment, &depth));
-	if (UNLIKELY(options->labels.count)) {
-		if ((options->time_quantum || collector->cuts_waits) && event_is_wall(sample->event))
-			return add_wall_pieces(collector, part, walk, moment, depth);
-		if (options->time_quantum &&
-		    sample_start(sample->event, sample->time, sample->period) < sample->time)
-			return add_wait_by_quantum(collector, part, *sample, moment, depth);
-		TRY(read_labels(collector, part, sample, NULL, moment));
-	}
-	if (LIKELY(!event_samples_counters(sample->event)))
-		return add(part, depth, sample->period);
-	for (size_t count = block_steps(walk->block, block_walk_offset(walk), &step); count;
-	     count--, step++) {
-		part->key.context.event = step->event;
-		TRY(add(part, depth, step->step));
-	}
-	return NULL;
-}
 
 static struct error *begin_batch(void *context)
 {
@@ -314,7 +33,7 @@ static struct error *end_block(void *context, unsigned number)
 	struct profile_part *part = collector->parts.items[number];
 	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 
-	TRY(add_pending(part));
+	TRY(collector_settle_part(collector, number));
 	if (part->samples.count < 2 * part->sliced_samples + MIN_SAMPLES_TO_SLICE ||
 	    !wants_slicing(collector))
 		return NULL;
@@ -356,7 +75,6 @@ static struct error *check_entry(struct profile_part *part, struct worker *worke
 	return NULL;
 }
 
-/* Rewrites the keys, so nothing can be looked up in the part after it. */
 static struct error *check_part(void *context, unsigned thread, size_t index)
 {
 	const struct collector *collector = context;
@@ -364,7 +82,6 @@ static struct error *check_part(void *context, unsigned thread, size_t index)
 	struct worker *worker = collector->engine->workers.items[index];
 
 	(void)thread;
-	id_table_free(&part->weights.keys.index);
 	if (!part->has_unchecked)
 		return NULL;
 	TRY(frame_pointers_prepare(worker));
@@ -373,13 +90,17 @@ static struct error *check_part(void *context, unsigned thread, size_t index)
 	return NULL;
 }
 
+/* Rewrites the keys, so nothing can be looked up in the parts after it. */
 static struct error *check_parts(void *context)
 {
 	const struct collector *collector = context;
 	unsigned unchecked = 0;
 
-	vector_for_each(part, &collector->parts)
+	vector_for_each(part, &collector->parts) {
 		unchecked += (*part)->has_unchecked;
+		id_table_free(&(*part)->weights.keys.index);
+		sample_cache_free(&(*part)->cache);
+	}
 	/* Naming loads the binaries' symbols side by side, where mending would make all threads wait for
 	 * each. */
 	TRY(unchecked ? engine_merge_frames(collector->engine) : NULL);
@@ -436,7 +157,6 @@ static struct error *publish(const struct collector *collector, unsigned number,
 	struct profile_part *part = collector->parts.items[number];
 	CLEANUP(vector_cleanup) u32_vector label_sets = { 0 };
 
-	vector_free(&part->shortcuts);
 	TRY(publish_samples(part, profile));
 	TRY(label_reader_publish(&part->labels, profile->labels.count, profile->dictionary, &label_sets));
 	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count) &&
@@ -499,7 +219,7 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 	struct collector *made = *collector = calloc(1, sizeof(*made));
 
 	TRY_ALLOC(made);
-	*made = (struct collector){ engine, *options, collector_lists_samples(options, engine->metadata) };
+	*made = (struct collector){ engine, *options };
 	for (size_t i = 0; i < options->labels.count; i++)
 		made->cuts_waits = max_u64(made->cuts_waits, options->labels.items[i]->cuts_waits);
 	if (engine_filters_frames(engine)) {
@@ -509,14 +229,23 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 	}
 	collector_set_detail(engine, options);
 	TRY_ALLOC(vector_resize(&made->parts, engine->jobs));
-	vector_for_each(part, &made->parts)
+	vector_for_each(part, &made->parts) {
 		TRY_ALLOC(*part = calloc(1, sizeof(**part)));
+		(*part)->lists_samples = collector_lists_samples(options, engine->metadata);
+	}
 	return NULL;
 }
 
 struct visitor collector_visitor(struct collector *collector)
 {
-	return (struct visitor){ collector, add_sample, end_block, check_parts, begin_batch };
+	return (struct visitor){
+		collector,
+		collector_add_sample,
+		end_block,
+		check_parts,
+		begin_batch,
+		.next_samples = collector->options.labels.count ? NULL : collector_add_plain_samples
+	};
 }
 
 struct error *collector_take(struct collector *collector, struct profile *profile)
@@ -543,7 +272,7 @@ void collector_discard(struct collector *collector)
 			continue;
 		map_free(&(*part)->weights);
 		vector_free(&(*part)->samples);
-		vector_free(&(*part)->shortcuts);
+		sample_cache_free(&(*part)->cache);
 		vector_free(&(*part)->pieces);
 		buffer_free(&(*part)->pending.bytes);
 		label_reader_free(&(*part)->labels);

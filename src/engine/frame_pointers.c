@@ -155,6 +155,7 @@ static struct error *mark(struct worker *worker, uint64_t samples, struct stack 
 	frameless_objects *objects = &worker->frame_pointers.objects;
 
 	stack->end = UNWIND_NO_FRAME_POINTER;
+	stack->frameless_plus_one = object->id + 1;
 	TRY_ALLOC(object->id < objects->count || vector_resize(objects, object->id + 1));
 	objects->items[object->id].object = object;
 	objects->items[object->id].stacks += samples;

@@ -119,6 +119,12 @@ static struct error *add_counter_steps(struct scanner *scanner, const struct sam
 	return NULL;
 }
 
+/* These two depend on other records, so they cannot wait for the workers. */
+static inline bool needs_decoding(const struct event *event)
+{
+	return event_samples_counters(event) || event->defers_callchains;
+}
+
 __attribute__((always_inline)) static inline struct error *
 take_sample(struct scanner *scanner, const struct record *record, const struct event *event)
 {
@@ -135,10 +141,7 @@ take_sample(struct scanner *scanner, const struct record *record, const struct e
 	if (scanner->time < counts->first_sample_time || !counts->first_sample_time)
 		counts->first_sample_time = scanner->time;
 	counts->last_sample_time = max_u64(counts->last_sample_time, scanner->time);
-
-	/* These two depend on other records, so they cannot wait for the workers. */
-	if (LIKELY(!event_samples_counters(event) && !event->defers_callchains) ||
-	    !sample_decode(record, event, &sample))
+	if (!needs_decoding(event) || !sample_decode(record, event, &sample))
 		return NULL;
 	if (event_samples_counters(event))
 		TRY(add_counter_steps(scanner, &sample));
@@ -285,6 +288,55 @@ __attribute__((always_inline)) static inline struct error *take(struct scanner *
 	return add_record(scanner, record, event, origin);
 }
 
+/*
+ * What take() does for a run of samples that need only be counted, go into the open block and are in time.
+ * Its sums stay in registers. Returns the size of the run.
+ */
+static size_t take_plain_samples(struct scanner *scanner, const struct metadata *metadata,
+				 const uint8_t *bytes, size_t size)
+{
+	struct scan_counts *counts = &scanner->counts;
+	struct block *block = scanner->open;
+	uint64_t first = UINT64_MAX, last = 0, time, last_taken = 0, earliest = max_u64(scanner->horizon, 1);
+	const struct event *plain = NULL;
+	uint32_t done = 0, samples = 0;
+	bool met_kernel = false;
+
+	size = min_u64(size, BLOCK_SIZE - block->size);
+	for (struct record record; size - done >= RECORD_HEADER_SIZE; done += record.size, samples++) {
+		record = record_at(bytes + done, metadata->swapped);
+		if (record.type != PERF_RECORD_SAMPLE || record.size > size - done)
+			break;
+
+		const struct event *event = metadata_event_of(metadata, &record);
+
+		if (!record_time(&record, event, &time) || time < earliest ||
+		    (event != plain && (needs_decoding(event) || waits_come_in_pieces(event))))
+			break;
+		plain = event;
+		first = min_u64(first, time);
+		last = max_u64(last, last_taken = time);
+		met_kernel |= record_mode(&record) == PERF_RECORD_MISC_KERNEL;
+	}
+	if (!samples)
+		return 0;
+	if (block->bytes)
+		memcpy(block->bytes + block->size, bytes, done);
+	block->size += done;
+	block->samples += samples;
+	block->first_time = min_u64(block->first_time, first);
+	block->last_time = max_u64(block->last_time, last);
+	counts->by_type[PERF_RECORD_SAMPLE] += samples;
+	counts->first_sample_time = min_u64(counts->first_sample_time ?: UINT64_MAX, first);
+	counts->last_sample_time = max_u64(counts->last_sample_time, last);
+	scanner->time = last_taken;
+	scanner->latest_time = max_u64(scanner->latest_time, last);
+	scanner->met_kernel |= met_kernel;
+	scanner->input_size += done;
+	scanner->position += done;
+	return done;
+}
+
 /* Takes the samples that directly follow one at `origin`, as far as the reader has them in memory. */
 static struct error *take_more_samples(struct scanner *scanner, const struct metadata *metadata,
 				       struct record record, struct record_origin origin)
@@ -292,8 +344,15 @@ static struct error *take_more_samples(struct scanner *scanner, const struct met
 	size_t size, done = 0;
 	const uint8_t *bytes = reader_bytes_at_hand(scanner->reader, &size);
 
-	for (; size - done >= RECORD_HEADER_SIZE; done += record.size) {
-		origin.offset += record.size;
+	for (uint64_t start = origin.offset + record.size;; done += record.size) {
+		const struct block *block = scanner->open;
+
+		if (block && !block->was_compressed && block->origin + block->size == start + done &&
+		    scanner->part == origin.part)
+			done += take_plain_samples(scanner, metadata, bytes + done, size - done);
+		if (size - done < RECORD_HEADER_SIZE)
+			break;
+		origin.offset = start + done;
 		record = record_at(bytes + done, metadata->swapped);
 		if (record.type != PERF_RECORD_SAMPLE || record.size < RECORD_HEADER_SIZE ||
 		    record.size > size - done)

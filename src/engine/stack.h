@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/prefetch.h"
+#include "engine/unwinding.h"
 #include "engine/worker.h"
 
 /* More than a record, a deferred callchain and the unwinder can give together. */
@@ -16,6 +17,8 @@ struct stack {
 	uint32_t *frames; /* the worker's numbers */
 	uint32_t depth;
 	enum unwind_end end; /* UNWIND_COMPLETE also where nothing is known about the end */
+
+	uint32_t frameless_plus_one; /* the object that mending has blamed for its end, if any */
 
 	/* A caller that sets the first calls frame_pointers_mend() itself, for the stacks that get the
 	 * second. */
@@ -50,6 +53,13 @@ static inline void stack_prefetch(struct worker *worker, const struct space *spa
 		return;
 	memcpy(&address, record + at, sizeof(address));
 	prefetch(worker_place_slot(worker, place_context(from, false), RUNTIME_ADDRESS(address)));
+}
+
+/* Whether the event's native stacks need no registers and no branches. */
+static inline bool stack_is_from_callchain(const struct metadata *metadata, const struct event *event)
+{
+	return !unwinding_applies(event) && !event_has_branch_call_stacks(event) &&
+	       !frame_pointers_have_link(metadata, event);
 }
 
 MUST_USE struct error *stack_build(struct worker *worker, const struct sample *sample,

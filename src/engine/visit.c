@@ -2,10 +2,15 @@
 
 #include "engine/internal.h"
 
+enum {
+	BLOCKS_PER_TURN = 16 /* for each thread */
+};
+
 struct batch {
 	const struct engine *engine;
 	const struct visitor *visitors, *end;
-	const block_list *blocks;
+	struct block *const *blocks;
+	bool has_shortcut;
 };
 
 static struct error *show_heap_sample(const struct batch *batch, unsigned number,
@@ -23,9 +28,8 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 {
 	const struct batch *batch = context;
 	const struct engine *engine = batch->engine;
-	const struct block *block = batch->blocks->items[index];
+	const struct block *block = batch->blocks[index];
 	struct worker *worker = engine->workers.items[number];
-	uint32_t sample_number = block->first_sample;
 	struct sample sample;
 
 	progress_step(engine->scanner.progress);
@@ -35,8 +39,10 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 		TRY_ALLOC(worker->block_bytes || (worker->block_bytes = malloc(BLOCK_SIZE)));
 		TRY(block_read(block, worker->block_bytes));
 	}
-	for (struct block_walk walk = block_walk(block, block->bytes ? block->bytes : worker->block_bytes);
-	     block_next(&walk, engine->metadata);) {
+
+	struct block_walk walk = block_walk(block, block->bytes ? block->bytes : worker->block_bytes);
+
+	for (walk.sample_number = block->first_sample; block_next(&walk, engine->metadata);) {
 		if (walk.record.type != PERF_RECORD_SAMPLE || !walk.event)
 			continue;
 		if (UNLIKELY(event_is_heap(walk.event)))
@@ -48,14 +54,31 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 		    !call_weights_apply(&engine->call_weights, block->position + block_walk_offset(&walk),
 					&sample))
 			continue;
-		walk.sample_number = sample_number++;
 		for (const struct visitor *visitor = batch->visitors; visitor < batch->end; visitor++)
 			TRY(visitor->sample(visitor->context, number, &walk, &sample));
+		walk.sample_number++;
+		if (batch->has_shortcut)
+			TRY(batch->visitors->next_samples(batch->visitors->context, number, &walk));
 	}
 	for (const struct visitor *visitor = batch->visitors; visitor < batch->end; visitor++)
 		if (visitor->end_block)
 			TRY(visitor->end_block(visitor->context, number));
 	return NULL;
+}
+
+/* The kernel prints its symbols on one CPU, and all else waits for them. So that CPU is left to it. */
+static struct error *visit_all(struct batch batch, size_t count)
+{
+	unsigned jobs = batch.engine->jobs;
+
+	while (count && image_shared_is_reading(batch.engine->binaries.search.shared)) {
+		size_t turn = min_u64(count, (size_t)BLOCKS_PER_TURN * (jobs - 1));
+
+		TRY(parallel_for(jobs - 1, turn, visit_block, &batch));
+		batch.blocks += turn;
+		count -= turn;
+	}
+	return parallel_for(jobs, count, visit_block, &batch);
 }
 
 /* Takes the blocks that lie wholly within the horizon. The others wait for a later batch. */
@@ -64,6 +87,8 @@ struct error *engine_visit_blocks(struct engine *engine, const struct visitor *v
 {
 	struct scanner *scanner = &engine->scanner;
 	size_t waiting = 0;
+	bool has_shortcut = count == 1 && visitors->next_samples && !engine->clips && !engine->weighs_calls &&
+			    !engine->filter->times.count && !engine->filter->numbers[FILTER_CPUS].count;
 
 	for (size_t i = 0; i < count; i++)
 		if (visitors[i].begin_batch)
@@ -79,8 +104,8 @@ struct error *engine_visit_blocks(struct engine *engine, const struct visitor *v
 		visited->items[visited->count++] = *block;
 	}
 	scanner->blocks.count = waiting;
-	return parallel_for(engine->jobs, visited->count, visit_block,
-			    &(struct batch){ engine, visitors, visitors + count, visited });
+	return visit_all((struct batch){ engine, visitors, visitors + count, visited->items, has_shortcut },
+			 visited->count);
 }
 
 struct error *engine_visit_batch(struct engine *engine, const struct visitor *visitors, size_t count)

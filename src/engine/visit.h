@@ -18,6 +18,11 @@ struct visitor {
 	struct error *(*begin_batch)(void *context);
 	/* Gets each sample of --heap whatever the filter says, since a block outlives its allocation. */
 	struct error *(*heap_sample)(void *context, unsigned worker, const struct sample *sample);
+	/*
+	 * A shortcut for a lone visitor, where nothing is filtered. It takes as many of the next samples as
+	 * it likes, without a call for each, and moves on the walk's `next`, `time` and `sample_number`.
+	 */
+	struct error *(*next_samples)(void *context, unsigned worker, struct block_walk *walk);
 };
 
 /* Runs the engine to the end of the recording, and names the frames. */

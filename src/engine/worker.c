@@ -73,6 +73,7 @@ uint32_t worker_place_in_any_mode(struct worker *worker, const struct task_state
 
 void worker_forget_places(struct worker *worker)
 {
+	worker->generation++;
 	memset(worker->tasks, 0, sizeof(worker->tasks));
 	memset(worker->places, 0, sizeof(worker->places));
 }

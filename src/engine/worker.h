@@ -56,6 +56,8 @@ struct worker {
 	VECTOR(struct frame *) frames; /* by the same number, as far as they are merged */
 	u32_vector frame_ids; /* their ids, which lie closer together here */
 	bool failed; /* memory ran out, and frame numbers since then mean nothing */
+	struct lifetime placed; /* for which all places hold that were asked for since the caller set it */
+	uint32_t generation; /* how often the places were forgotten */
 	struct damage damage;
 	struct direct_call_cache calls;
 	struct frame_pointer_cache frame_pointers;
@@ -120,6 +122,8 @@ static inline uint32_t worker_place_in_context(struct worker *worker, const stru
 	if (UNLIKELY(place->address != at.value || place->context != context ||
 		     !lifetime_holds(place->valid, moment)))
 		worker_fill_place(worker, from, at, context & PLACE_IS_RETURN, place);
+	worker->placed.from = max_u64(worker->placed.from, place->valid.from);
+	worker->placed.until = min_u64(worker->placed.until, place->valid.until);
 	return place->frame;
 }
 

@@ -1,0 +1,52 @@
+"""A sample that repeats an earlier one is counted from a cache, which must not outlive what it says."""
+import json
+
+import pytest
+
+from devkit.perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
+
+LEAF, CALLER = 0x400010, 0x800020
+REPEATS = 800
+DEEP = 1000  # frames, so that compressed records are read in several batches
+
+
+def totals(result):
+    return {row["dso"]: row["total_samples"] for row in json.loads(result.stdout)["events"][0]["rows"]}
+
+
+def repeat(recording, pid, start, depth=1):
+    for time in range(start + 1, start + REPEATS + 1):
+        recording.sample(pid, LEAF, time, callchain=[CONTEXT_USER, LEAF, *[CALLER] * depth])
+        if time % 50 == 0:
+            recording.round()
+
+
+def started(*callers):
+    recording = Recording([Event(sample_type=BASIC | Sample.CALLCHAIN)])
+    for pid, caller in enumerate(callers, 7):
+        recording.comm(pid, "app", time=1, exec=True)
+        recording.mmap2(pid, 0x400000, 0x1000, "/absent/leaf", time=2)
+        recording.mmap2(pid, 0x800000, 0x1000, f"/absent/{caller}", time=2)
+    return recording
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_caller_that_is_mapped_anew_ends_the_repetition(sonde, tmp_path, compressed):
+    recording = started("first")
+    repeat(recording, 7, 1000, DEEP if compressed else 1)
+    recording.mmap2(7, 0x800000, 0x1000, "/absent/second", time=2000)
+    repeat(recording, 7, 2000, DEEP if compressed else 1)
+    if compressed:
+        recording.compress()
+    recording.write(tmp_path / "perf.data")
+    assert totals(sonde("report", "--sort", "dso", "--format", "json", "--jobs", 1)) == {
+        "leaf": 2 * REPEATS, "first": REPEATS, "second": REPEATS}
+
+
+def test_equal_addresses_in_two_processes_of_one_name_stay_apart(sonde, tmp_path):
+    recording = started("first", "second")
+    repeat(recording, 7, 1000)
+    repeat(recording, 8, 2000)
+    recording.write(tmp_path / "perf.data")
+    assert totals(sonde("report", "--sort", "dso", "--format", "json", "--jobs", 1)) == {
+        "leaf": 2 * REPEATS, "first": REPEATS, "second": REPEATS}
