@@ -1,8 +1,8 @@
 #include "arguments/code.h"
 
+#include "base/sort.h"
 #include "engine/unwinding.h"
 #include "image/code.h"
-#include "image/sort.h"
 #include "unwind/cfi_row.h"
 
 enum {

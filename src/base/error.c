@@ -89,3 +89,11 @@ void error_destroy(struct error *error)
 	free(error->cure);
 	free(error);
 }
+
+struct error *error_tolerate(struct error *error)
+{
+	if (error && error->kind == ERROR_NO_MEMORY)
+		return error;
+	error_destroy(error);
+	return NULL;
+}

@@ -46,6 +46,9 @@ ERROR_RESULT PRINTF_LIKE(2, 3) struct error *error_with_cure(struct error *error
 /* Accepts NULL. */
 void error_destroy(struct error *error);
 
+/* For a step that may fail: destroys the error and returns NULL, unless memory ran out. Accepts NULL. */
+MUST_USE struct error *error_tolerate(struct error *error);
+
 /* Returns from the calling function if `call` gives an error. */
 #define TRY(call)                                \
 	do {                                     \

@@ -82,3 +82,12 @@ void interner_free(struct interner *interner);
 	})
 
 #define map_free(map) (interner_free(&(map)->keys), vector_free(&(map)->values))
+
+/* For CLEANUP on any map. */
+static inline void map_cleanup(void *map)
+{
+	struct interner *keys = map;
+
+	interner_free(keys);
+	vector_cleanup(keys + 1);
+}

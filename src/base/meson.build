@@ -13,6 +13,7 @@ core_sources += files(
   'parallel.c',
   'privilege.c',
   'remote_memory.c',
+  'sort.c',
   'stream.c',
   'text.c',
   'vector.c',

@@ -40,6 +40,12 @@ enum {
 /* "1,234,567", written into `scratch`. */
 const char *number_grouped(uint64_t value, char scratch[GROUPED_SIZE]);
 
+/* The ending of a noun that follows the number. */
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* The edit distance between two words; only their first 63 bytes count. */
 unsigned text_distance(const char *a, const char *b);
 

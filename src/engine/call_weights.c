@@ -1,8 +1,8 @@
 #include "engine/call_weights.h"
 
 #include "base/search.h"
+#include "base/sort.h"
 #include "engine/internal.h"
-#include "image/sort.h"
 
 struct error *engine_weigh_calls(struct engine *engine, call_weights *list, const char *name)
 {

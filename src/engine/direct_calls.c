@@ -2,10 +2,10 @@
 
 #include "arch/direct_call.h"
 #include "base/hash.h"
+#include "base/sort.h"
 #include "engine/unwinding.h"
 #include "image/code.h"
 #include "image/names.h"
-#include "image/sort.h"
 #include "unwind/cfi_entry.h"
 
 enum {

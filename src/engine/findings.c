@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "engine/cures.h"
 #include "engine/internal.h"
 #include "engine/own_code.h"
@@ -43,13 +44,13 @@ static struct phrase counted(uint64_t count, const char *noun)
 {
 	struct phrase phrase;
 
-	snprintf(phrase.text, sizeof(phrase.text), "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+	snprintf(phrase.text, sizeof(phrase.text), "%" PRIu64 " %s%s", count, noun, plural(count));
 	return phrase;
 }
 
-static const char *verb(uint64_t count, const char *singular, const char *plural)
+static const char *verb(uint64_t count, const char *of_one, const char *of_several)
 {
-	return count == 1 ? singular : plural;
+	return count == 1 ? of_one : of_several;
 }
 
 static uint64_t unmapped_in_kernel(const struct engine *engine)

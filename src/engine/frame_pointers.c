@@ -1,8 +1,8 @@
 #include "engine/frame_pointers.h"
 
 #include "base/hash.h"
+#include "base/sort.h"
 #include "engine/stack.h"
-#include "image/sort.h"
 
 enum {
 	AARCH64_ADDRESS_BITS = 48, /* above them is the signature */

@@ -1,10 +1,10 @@
 #include "engine/jit_detail.h"
 
 #include "base/search.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "format/jit_name.h"
 #include "format/jitdump_calls.h"
-#include "image/sort.h"
 
 /* An entry is an address, a line, a discriminator and a file name. */
 enum {

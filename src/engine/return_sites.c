@@ -1,8 +1,8 @@
 #include "engine/return_sites.h"
 
 #include "arch/direct_call.h"
+#include "base/sort.h"
 #include "image/code.h"
-#include "image/sort.h"
 
 static struct error *index_calls(struct binary *binary, struct elf_address within)
 {

@@ -245,12 +245,11 @@ static struct error *note_frameless(const struct engine *engine, struct notes *n
 	cure_append_record_option(engine, "--call-graph auto", &cure);
 	TRY_ALLOC(!cure.failed);
 	notes_add(notes,
-		  "%" PRIu64 " %s (%.1f%%) %s through code without frame pointers, most often in %s, so "
+		  "%" PRIu64 " stack%s (%.1f%%) %s through code without frame pointers, most often in %s, so "
 		  "callers may be missing and inclusive shares too low; sonde finds them if it records "
 		  "with %s",
-		  count, count == 1 ? "stack" : "stacks", percentage(count, total),
-		  count == 1 ? "passes" : "pass", object->kind == OBJECT_JIT ? "JIT code" : object->name,
-		  buffer_text(&cure));
+		  count, plural(count), percentage(count, total), count == 1 ? "passes" : "pass",
+		  object->kind == OBJECT_JIT ? "JIT code" : object->name, buffer_text(&cure));
 	return NULL;
 }
 
@@ -328,11 +327,10 @@ struct error *short_stacks_note(const struct engine *engine, struct notes *notes
 				  buffer_text(&cure));
 			continue;
 		}
-		notes_add(notes, "%" PRIu64 " %s (%.1f%%) %s early because %s%s%s%s%s", count,
-			  count == 1 ? "stack" : "stacks", percentage(count, total),
-			  count == 1 ? "ends" : "end", unwind_end_text(end)->explanation,
-			  names_place ? ", mostly in " : "", names_place ? ending.object->name : "",
-			  cure.size ? "; " : "", buffer_text(&cure));
+		notes_add(notes, "%" PRIu64 " stack%s (%.1f%%) %s early because %s%s%s%s%s", count,
+			  plural(count), percentage(count, total), count == 1 ? "ends" : "end",
+			  unwind_end_text(end)->explanation, names_place ? ", mostly in " : "",
+			  names_place ? ending.object->name : "", cure.size ? "; " : "", buffer_text(&cure));
 	}
 	TRY(note_unseen_code(engine, notes, total));
 	return note_frameless(engine, notes, total);

@@ -161,11 +161,5 @@ struct error *image_unpack_mini_debug(struct image *image)
 
 	if (packed.left)
 		TRY(decompress_xz(packed.at, packed.left, &bytes, &size));
-
-	struct error *error = bytes ? elf_file_adopt(bytes, size, &image->mini_debug_file) : NULL;
-
-	if (error && error->kind == ERROR_NO_MEMORY)
-		return error;
-	error_destroy(error);
-	return NULL;
+	return bytes ? error_tolerate(elf_file_adopt(bytes, size, &image->mini_debug_file)) : NULL;
 }

@@ -55,12 +55,7 @@ struct error *image_try_path(struct elf_file **file, const struct build_id *id, 
 	va_end(arguments);
 	if (*file || length >= sizeof(path))
 		return NULL;
-
-	struct error *error = elf_file_open(path, file);
-
-	if (error && error->kind == ERROR_NO_MEMORY)
-		return error;
-	error_destroy(error);
+	TRY(error_tolerate(elf_file_open(path, file)));
 	if (*file && id && !build_id_equal(id, &(*file)->build_id)) {
 		elf_file_close(*file);
 		*file = NULL;

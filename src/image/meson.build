@@ -54,7 +54,6 @@ core_sources += files(
   'segments.c',
   'server.c',
   'shared.c',
-  'sort.c',
   'source.c',
   'strip.c',
   'symbol_table.c',

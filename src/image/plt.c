@@ -1,8 +1,8 @@
 #include "image/plt.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "image/elf_symbols.h"
-#include "image/sort.h"
 
 enum name_source {
 	NAMED_BY_SECTION,

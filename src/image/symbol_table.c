@@ -1,7 +1,7 @@
 #include "image/symbol_table.h"
 
+#include "base/sort.h"
 #include "image/demangle.h"
-#include "image/sort.h"
 
 enum {
 	MAX_NESTING = 64

@@ -14,13 +14,7 @@ static struct error *adopt_copy(const void *bytes, size_t size, struct elf_file 
 	void *copy = malloc(size);
 
 	TRY_ALLOC(copy);
-
-	struct error *error = elf_file_adopt(memcpy(copy, bytes, size), size, file);
-
-	if (error && error->kind == ERROR_NO_MEMORY)
-		return error;
-	error_destroy(error);
-	return NULL;
+	return error_tolerate(elf_file_adopt(memcpy(copy, bytes, size), size, file));
 }
 
 /* The kernel maps all of the vdso's file, which ends with its section headers. */

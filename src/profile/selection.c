@@ -24,24 +24,17 @@ struct error *selection_apply(const struct selection *selection, const struct pr
 	return NULL;
 }
 
-struct tally {
-	MAP(struct task_share) tasks;
-};
+typedef MAP(struct task_share) task_tally;
 
-static struct error *tally_add(struct tally *tally, struct task_share task)
+static struct error *tally_add(task_tally *tally, struct task_share task)
 {
 	const int32_t key[] = { task.kind, task.pid, task.id, (int32_t)task.host };
-	struct task_share *known = map_put(&tally->tasks, &key);
+	struct task_share *known = map_put(tally, &key);
 
 	TRY_ALLOC(known);
 	weight_add(&task.weight, known->weight);
 	*known = task;
 	return NULL;
-}
-
-static void tally_free(struct tally *tally)
-{
-	map_free(&tally->tasks);
 }
 
 static int compare_tasks(const void *left, const void *right)
@@ -58,7 +51,7 @@ static int compare_tasks(const void *left, const void *right)
 
 struct error *selection_list_tasks(const struct profile *profile, task_shares *tasks, struct weight *all)
 {
-	CLEANUP(tally_free) struct tally tally = { 0 };
+	CLEANUP(map_cleanup) task_tally tally = { 0 };
 
 	*all = (struct weight){ 0 };
 	vector_for_each(entry, &profile->entries) {
@@ -71,9 +64,9 @@ struct error *selection_list_tasks(const struct profile *profile, task_shares *t
 							   .host = entry->context->host }));
 	}
 	tasks->count = 0;
-	vector_for_each(task, &tally.tasks.values) {
+	vector_for_each(task, &tally.values) {
 		const int32_t key[] = { SELECT_PROCESS, task->pid, task->pid, (int32_t)task->host };
-		const struct task_share *process = map_get(&tally.tasks, &key);
+		const struct task_share *process = map_get(&tally, &key);
 
 		task->process_weight = process ? process->weight : task->weight;
 

@@ -26,31 +26,26 @@ static struct error *offer(struct ranked_name *best, struct ranked_name name)
 
 struct error *task_names_build(struct task_names *names, const struct profile *profile)
 {
-	MAP(uint64_t) samples = { 0 };
-	struct error *error = NULL;
+	CLEANUP(map_cleanup) MAP(uint64_t) samples = { 0 };
 
 	vector_for_each(entry, &profile->entries) {
 		struct named_task task = { entry->context->pid, entry->context->tid, entry->context->comm,
 					   entry->context->host };
 		uint64_t *sum = map_put(&samples, &task);
 
-		if (sum)
-			*sum += entry->weight.samples;
-		else
-			error = error_no_memory();
+		TRY_ALLOC(sum);
+		*sum += entry->weight.samples;
 	}
-	for (uint32_t i = 0; !error && i < samples.values.count; i++) {
+	for (uint32_t i = 0; i < samples.values.count; i++) {
 		const struct named_task *task = interner_get(&samples.keys, i).bytes;
 		struct ranked_name name = { profile_comm(profile, task->comm), task->pid == task->tid,
 					    samples.values.items[i] };
 		uint64_t process = key_of(task->host, task->pid), thread = key_of(task->host, task->tid);
 
-		error = offer(map_put(&names->processes, &process), name);
-		if (!error)
-			error = offer(map_put(&names->threads, &thread), name);
+		TRY(offer(map_put(&names->processes, &process), name));
+		TRY(offer(map_put(&names->threads, &thread), name));
 	}
-	map_free(&samples);
-	return error;
+	return NULL;
 }
 
 const char *task_names_process(const struct task_names *names, uint32_t host, int32_t pid)

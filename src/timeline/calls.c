@@ -1,8 +1,8 @@
 #include "timeline/calls.h"
 
 #include "base/search.h"
+#include "base/sort.h"
 #include "format/jit_chunk.h"
-#include "image/sort.h"
 
 static struct error *take_names(struct calls *calls, struct cursor names)
 {

@@ -6,7 +6,7 @@
  *	waiter   ---- blocked, times out ---- runs - blocked - runs ----------
  *	holder   ---- runs -------------------------------- ^ blocked --------
  */
-#include "image/sort.h"
+#include "base/sort.h"
 #include "timeline/wakers.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "timeline/heap.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	MAX_ANCESTORS = 64

@@ -1,8 +1,8 @@
 #include "timeline/maps_snapshot.h"
 
 #include "base/search.h"
+#include "base/sort.h"
 #include "format/jit_chunk.h"
-#include "image/sort.h"
 
 bool maps_snapshot_read(const struct record *record, struct maps_snapshot_chunk *head,
 			struct cursor *mappings)

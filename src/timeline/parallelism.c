@@ -1,6 +1,6 @@
 #include "timeline/parallelism.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 /* Until add_up(), the steps hold changes. */
 static struct error *add_span(struct parallelism *parallelism, uint64_t start, uint64_t end, bool runs,
@@ -62,14 +62,11 @@ static struct error *take_mark(struct parallelism *parallelism, struct thread_ru
 
 struct error *parallelism_from_marks(struct parallelism *parallelism, run_marks *marks)
 {
-	MAP(struct thread_run) runs = { 0 };
-	struct error *error = NULL;
+	CLEANUP(map_cleanup) MAP(struct thread_run) runs = { 0 };
 	uint64_t last_loss = 0;
 
 	TRY_ALLOC(vector_sort_by_key(marks));
-	for (size_t i = 0; !error && i < marks->count; i++) {
-		const struct run_mark *mark = &marks->items[i];
-
+	vector_for_each(mark, marks) {
 		if (mark->kind == RUN_MARK_LOSS) {
 			last_loss = mark->time;
 			continue;
@@ -77,18 +74,16 @@ struct error *parallelism_from_marks(struct parallelism *parallelism, run_marks 
 
 		struct thread_run *run = map_put(&runs, &mark->tid);
 
-		error = run ? take_mark(parallelism, run, mark, marks->items->time - 1, last_loss)
-			    : error_no_memory();
+		TRY_ALLOC(run);
+		TRY(take_mark(parallelism, run, mark, marks->items->time - 1, last_loss));
 	}
 	/* A thread whose exit may be lost is not taken to run on. */
 	vector_for_each(run, &runs.values)
-		if (!error && is_running(run))
-			error = add_span(parallelism, run->since,
-					 last_loss > run->last.time ? run->last.time
-								    : vector_last(marks)->time,
-					 true, false);
-	map_free(&runs);
-	return error ?: add_up(parallelism);
+		if (is_running(run))
+			TRY(add_span(parallelism, run->since,
+				     last_loss > run->last.time ? run->last.time : vector_last(marks)->time,
+				     true, false));
+	return add_up(parallelism);
 }
 
 struct error *parallelism_from_states(struct parallelism *parallelism, const struct thread_states *states)

@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "format/jit_mapping.h"
-#include "image/sort.h"
 #include "timeline/fork_index.h"
 #include "timeline/huge_text.h"
 #include "timeline/jit/archive.h"

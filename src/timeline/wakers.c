@@ -1,6 +1,6 @@
 #include "timeline/wakers.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	/*

@@ -2,8 +2,8 @@
 
 #include "arch/frame_convention.h"
 #include "base/search.h"
+#include "base/sort.h"
 #include "base/vector.h"
-#include "image/sort.h"
 #include "unwind/cfi_entry.h"
 
 enum {

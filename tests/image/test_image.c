@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/sort.h"
 #include "format/kallsyms.h"
 #include "image/demangle.h"
 #include "image/image.h"
 #include "image/paged_file.h"
-#include "image/sort.h"
 
 static void assert_listing(const char *text, const char *expected)
 {

@@ -1,7 +1,7 @@
 #include "analysis/annotation/functions.h"
 
 #include "analysis/annotation/interpreted.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 /* Has no padding, so that it can be interned. */
 struct function_key {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/diff/noise.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "timeline/heap.h"
 
 /* For a variance that is known rather than estimated. */

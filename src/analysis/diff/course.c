@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 struct placed_sample {
 	uint64_t time, period;

@@ -1,6 +1,6 @@
 #include "analysis/stacks/live_bytes.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 struct change {
 	uint64_t time;

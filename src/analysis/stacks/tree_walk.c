@@ -1,7 +1,7 @@
 #include "analysis/stacks/tree_walk.h"
 
 #include "base/prefetch.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	MAX_INSERTION_SORT = 32,

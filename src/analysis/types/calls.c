@@ -1,7 +1,7 @@
 #include "analysis/types/calls.h"
 
+#include "base/sort.h"
 #include "base/text.h"
-#include "image/sort.h"
 
 /* These few routines of Go's runtime spare the registers, and the compiler relies on that. */
 static bool is_go_helper(struct type_reader *reader, uint64_t target)

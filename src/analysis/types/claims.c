@@ -2,8 +2,8 @@
 #include "analysis/types/claims.h"
 
 #include "base/cursor.h"
+#include "base/sort.h"
 #include "image/dwarf/constants.h"
-#include "image/sort.h"
 
 enum {
 	MAX_STACK = 8,

@@ -1,7 +1,7 @@
 #include "analysis/types/flow_graph.h"
 
+#include "base/sort.h"
 #include "image/code.h"
-#include "image/sort.h"
 
 enum {
 	MAX_CODE_SIZE = 512 << 10,

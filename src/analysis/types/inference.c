@@ -3,7 +3,7 @@
 #include "analysis/types/callers.h"
 #include "analysis/types/calls.h"
 #include "analysis/types/evaluation.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	PATIENT_ROUNDS = 12, /* a root that still changes after these is given up */

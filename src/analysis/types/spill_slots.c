@@ -1,6 +1,6 @@
 /* Chooses the words of the stack frame that only the function's own loads and stores can change. */
 #include "analysis/types/value_graph.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	MAX_PHIS = 1 << 21,

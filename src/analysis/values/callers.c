@@ -1,8 +1,8 @@
 #include "analysis/values/callers.h"
 
+#include "base/sort.h"
 #include "engine/unwinding.h"
 #include "image/names.h"
-#include "image/sort.h"
 
 enum {
 	MAX_TAIL_CALLEES = 64

@@ -1,7 +1,7 @@
 #include "analysis/values/histogram.h"
 
 #include "analysis/values/text.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	SUBSET_SIZE = 2048,

@@ -1,7 +1,7 @@
 #include "analysis/values/returns.h"
 
 #include "analysis/values/slow_time.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 struct error *value_returns_start(struct value_returns *returns, const struct calls *calls, size_t max_listed)
 {

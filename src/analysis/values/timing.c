@@ -4,7 +4,7 @@
 
 #include "analysis/values/values.h"
 #include "arguments/scalars.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	MAX_VALUES_COMPARED = 8 /* of each parameter */

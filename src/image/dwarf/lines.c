@@ -1,6 +1,6 @@
 #include "image/dwarf/lines.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	MAX_PATH_LENGTH = 4096

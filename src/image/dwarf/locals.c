@@ -1,7 +1,7 @@
 #include "image/dwarf/locals.h"
 
+#include "base/sort.h"
 #include "image/dwarf/locations.h"
-#include "image/sort.h"
 
 enum {
 	MAX_SCOPE_DEPTH = 256,

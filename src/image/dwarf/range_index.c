@@ -1,6 +1,6 @@
 #include "image/dwarf/range_index.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 bool range_index_add(range_index *index, uint64_t start, uint64_t end, uint64_t value)
 {

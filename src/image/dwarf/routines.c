@@ -1,7 +1,7 @@
 #include "image/dwarf/routines.h"
 
+#include "base/sort.h"
 #include "image/dwarf/locations.h"
-#include "image/sort.h"
 
 enum {
 	MAX_PARAMETERS = 255

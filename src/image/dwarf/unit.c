@@ -1,7 +1,7 @@
 #include "image/dwarf/unit.h"
 
+#include "base/sort.h"
 #include "image/dwarf/type_units.h"
-#include "image/sort.h"
 
 enum {
 	MAX_HEADER_SIZE = 40,

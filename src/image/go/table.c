@@ -1,6 +1,6 @@
 #include "image/go/table.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	HEADER_START = 8, /* the magic number, two zeros, the quantum and the size of a pointer */

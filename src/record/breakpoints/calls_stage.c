@@ -4,8 +4,8 @@
  */
 #include "arch/frame_convention.h"
 #include "base/clock.h"
+#include "base/sort.h"
 #include "format/sample.h"
-#include "image/sort.h"
 #include "record/breakpoints/hits.h"
 #include "record/breakpoints/return_sites.h"
 #include "record/breakpoints/state.h"

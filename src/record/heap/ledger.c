@@ -1,6 +1,6 @@
 #include "record/heap/ledger.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	/* Where these are in a sample of the events, in words. */

@@ -3,8 +3,8 @@
  * and the samples of heap-live and heap-peak; see format/heap.h. At the end of a round it applies the marks
  * up to the end of the round before, since those of all processes have come by then.
  */
+#include "base/sort.h"
 #include "format/jit_chunk.h"
-#include "image/sort.h"
 #include "record/heap/ledger.h"
 #include "record/stages/stage.h"
 

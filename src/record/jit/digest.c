@@ -1,7 +1,7 @@
 #include "record/jit/digest.h"
 
 #include "base/file.h"
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	MIN_ENTRIES_TO_PRUNE = 16384

@@ -1,7 +1,7 @@
 #include "record/managed/event_set.h"
 
 #include "base/clock.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/counters/request.h"
 #include "record/resident/events.h"
 #include "record/system/proc.h"

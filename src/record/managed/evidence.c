@@ -1,6 +1,6 @@
 #include "record/managed/evidence.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 struct error *evidence_add_switch(struct evidence *evidence, int32_t tid, uint64_t time)
 {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/interner.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/counters/rings.h"
 #include "record/system/machine.h"
 #include "record/system/proc.h"

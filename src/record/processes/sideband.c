@@ -1,6 +1,6 @@
 #include "record/processes/sideband.h"
 
-#include "image/sort.h"
+#include "base/sort.h"
 
 static struct sideband decode_task(const struct record *record, const struct task_record *task)
 {

@@ -9,7 +9,7 @@
 
 #include "arch/access.h"
 #include "base/clock.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/resident/coverage.h"
 #include "record/resident/events.h"
 #include "record/resident/gate.h"

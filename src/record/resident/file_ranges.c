@@ -6,9 +6,9 @@
 #include "arch/access.h"
 #include "base/file.h"
 #include "base/remote_memory.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "image/language.h"
-#include "image/sort.h"
 #include "runtime/runtime.h"
 
 enum {

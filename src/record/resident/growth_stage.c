@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/heap/protocol.h"
 #include "record/resident/coverage.h"
 #include "record/resident/events.h"

@@ -10,7 +10,7 @@
  */
 #include "base/clock.h"
 #include "base/search.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/stages/stage.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/search.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/counters/open.h"
 #include "record/system/proc.h"
 

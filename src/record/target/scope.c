@@ -77,7 +77,7 @@ struct error *scope_add_descendants(struct scope *scope, struct notes *notes)
 			first = *pid;
 	if (denied)
 		notes_add(notes, "leaving out %zu descendant%s that may not be monitored (%spid %u); %s",
-			  denied, denied == 1 ? "" : "s", denied == 1 ? "" : "such as ", first,
+			  denied, plural(denied), denied == 1 ? "" : "such as ", first,
 			  privilege_cure(PRIVILEGE_PTRACE));
 	return NULL;
 }

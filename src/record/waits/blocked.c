@@ -5,7 +5,7 @@
  * long waits. Each of the others therefore borrows the stack of the thread's caught wait that is nearest in
  * length. If none is within a factor of two, it has no stack.
  */
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/waits/life.h"
 
 enum {

@@ -42,11 +42,8 @@ bool wall_has_own_thread_ids(void)
 static struct error *add_tracepoint(event_list *events, const char *name)
 {
 	size_t count = events->count;
-	struct error *error = event_list_parse(events, name);
 
-	if (error && error->kind == ERROR_NO_MEMORY)
-		return error;
-	error_destroy(error);
+	TRY(error_tolerate(event_list_parse(events, name)));
 	if (events->count == count)
 		return NULL;
 

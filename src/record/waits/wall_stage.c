@@ -7,7 +7,7 @@
  * end of a reading are known only a little later.
  */
 #include "base/clock.h"
-#include "image/sort.h"
+#include "base/sort.h"
 #include "record/stages/stage.h"
 #include "record/waits/life.h"
 #include "record/waits/wall_events.h"

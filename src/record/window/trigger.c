@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "record/breakpoints/state.h"
 
 enum {
@@ -98,7 +99,7 @@ static struct error *stop(void *state)
 		notes_add(notes,
 			  "%" PRIu64 " slow call%s came too soon after another to get a window; "
 			  "--trigger-interval sets that time",
-			  trigger->passed_over, trigger->passed_over == 1 ? "" : "s");
+			  trigger->passed_over, plural(trigger->passed_over));
 	if (trigger->breakpoints->budget.was_limited)
 		notes_add(notes,
 			  "calls came too fast to time them all, so --trigger may have missed slow ones; "

@@ -5,8 +5,8 @@
 #include "transform/inject/plan.h"
 
 #include "base/search.h"
+#include "base/sort.h"
 #include "engine/collector.h"
-#include "image/sort.h"
 #include "timeline/fork_index.h"
 
 #define LAST_MOMENT (UINT64_MAX - 1)

@@ -14,11 +14,6 @@ enum {
 	FEW_SAMPLES = 100
 };
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 /* Breaks `text` at its spaces. Later lines are indented as far as `label` reaches. */
 static void write_paragraph(struct buffer *out, const char *label, const char *text)
 {

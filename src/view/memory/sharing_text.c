@@ -37,11 +37,6 @@ static void write_declaration(const struct page *page, struct buffer *out, const
 	short_declaration_append(out, text, scale * page->names.width ?: SIZE_MAX);
 }
 
-static const char *plural(uint64_t count, const char *ending)
-{
-	return count == 1 ? "" : ending;
-}
-
 static void write_place(const struct page *page, const struct contended_line *line)
 {
 	struct buffer *out = page->out;
@@ -234,12 +229,12 @@ struct error *sharing_text_append(struct buffer *out, const struct accesses *acc
 			out,
 			"# Left out: %zu line%s with too few samples to tell contention from taking turns. "
 			"Record for longer, or raise --freq.\n",
-			sharing->undecided, plural(sharing->undecided, "s"));
+			sharing->undecided, plural(sharing->undecided));
 	if (sharing->on_one_cpu)
 		buffer_printf(out,
 			      "# Left out: %zu line%s whose threads took turns on one CPU, where nothing is "
 			      "contended. Let them run on several.\n",
-			      sharing->on_one_cpu, plural(sharing->on_one_cpu, "s"));
+			      sharing->on_one_cpu, plural(sharing->on_one_cpu));
 	if (!count)
 		buffer_printf(out, "\nNo contended cache lines were seen.%s\n",
 			      accesses->summary.count < FEW_SAMPLES
@@ -249,7 +244,7 @@ struct error *sharing_text_append(struct buffer *out, const struct accesses *acc
 		buffer_printf(
 			out,
 			"# %zu contended cache line%s of %u bytes, worst first. W is written, r only read.\n",
-			count, plural(count, "s"), sharing->line_size);
+			count, plural(count), sharing->line_size);
 	for (size_t i = 0; i < shown; i++) {
 		const struct contended_line *line = &sharing->lines.items[i];
 
@@ -263,6 +258,6 @@ struct error *sharing_text_append(struct buffer *out, const struct accesses *acc
 	}
 	if (shown < count)
 		buffer_printf(out, "\n# %zu more line%s; --lines 0 shows all\n", count - shown,
-			      plural(count - shown, "s"));
+			      plural(count - shown));
 	return NULL;
 }

@@ -1,4 +1,4 @@
-#include "image/sort.h"
+#include "base/sort.h"
 
 enum {
 	DIGIT_BITS = 9,
