@@ -44,7 +44,7 @@ void code_sweep_run(struct code_sweep *sweep)
 			sweep->cold_offset = (int64_t)at + instruction.target;
 		}
 		sweep->jump_registers |= register_bit(instruction.jump_register);
-		sweep->jumps_through_table |= instruction.flow == FLOW_TABLE;
+		sweep->jumps_through_table |= instruction.jumps_through_table;
 		at += instruction.size;
 	}
 }
@@ -77,7 +77,8 @@ enum access_doubt code_sweep_step_back(const struct code_sweep *sweep, size_t *a
 	    start + instruction->size != *at)
 		return DOUBT_UNSUPPORTED;
 	*at = start;
-	return instruction->flow >= FLOW_AWAY ? DOUBT_BRANCH_TARGET : DOUBT_NONE;
+	return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_BRANCH ? DOUBT_NONE
+										  : DOUBT_BRANCH_TARGET;
 }
 
 /* `written` holds the registers that changed between the instruction and the sample. */
@@ -174,7 +175,7 @@ static bool is_written_back(struct code_sweep *sweep, size_t offset, const struc
 	size_t at = offset;
 
 	for (unsigned i = 0; i < UPDATE_REACH; i++, at += next.size) {
-		if (!decode(sweep->arch, sweep->code + at, sweep->size - at, &next) || next.flow != FLOW_ON)
+		if (!decode(sweep->arch, sweep->code + at, sweep->size - at, &next) || next.flow != FLOW_NEXT)
 			return false;
 		if (!next.doubt && next.operand.flags & ACCESS_WRITE && !next.stepped &&
 		    next.operand.size == load->size && access_trace(sweep, at, written, &next.operand) &&

@@ -40,8 +40,7 @@ enum index_width {
 };
 
 enum {
-	ABSENT_REGISTER = 0xff,
-	MAX_INSTRUCTION_SIZE = 15
+	ABSENT_REGISTER = 0xff
 };
 
 /* base + (index << shift) + displacement. Registers have perf's numbers. */

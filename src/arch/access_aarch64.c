@@ -4,7 +4,6 @@
 
 enum {
 	INSTRUCTION_SIZE = 4,
-	ZERO_REGISTER = 31,
 	READ_AND_WRITE = ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
 };
 
@@ -192,7 +191,7 @@ static void read_memory(uint32_t word, struct instruction *instruction)
 		instruction->operand.displacement = signed_field(word, 12, 9);
 }
 
-static void branch_to(struct instruction *instruction, enum instruction_flow flow, int64_t words)
+static void branch_to(struct instruction *instruction, enum flow flow, int64_t words)
 {
 	instruction->flow = flow;
 	instruction->has_target = true;
@@ -203,8 +202,7 @@ static enum transfer_kind read_sum(uint32_t word, struct memory_operand *sum)
 {
 	if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
 		sum->is_relative = true;
-		sum->displacement =
-			(signed_field(word, 5, 19) * 4 + field(word, 29, 2)) * (word >> 31 ? 4096 : 1);
+		sum->displacement = adr_distance(word);
 		return word >> 31 ? TRANSFER_PAGE : TRANSFER_SUM;
 	}
 	if ((word & 0xff800000) == 0x91000000) { /* add, with a constant */
@@ -230,13 +228,15 @@ bool aarch64_instruction(const uint8_t *code, size_t size, struct instruction *i
 	if ((word & 0x0a000000) == 0x08000000) {
 		read_memory(word, instruction);
 	} else if ((word & 0x7c000000) == 0x14000000) { /* b, bl */
-		branch_to(instruction, FLOW_AWAY, signed_field(word, 0, 26));
+		branch_to(instruction, word >> 31 ? FLOW_CALL : FLOW_JUMP, signed_field(word, 0, 26));
 	} else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) { /* b.cond, cbz */
 		branch_to(instruction, FLOW_BRANCH, signed_field(word, 5, 19));
 	} else if ((word & 0x7e000000) == 0x36000000) { /* tbz */
 		branch_to(instruction, FLOW_BRANCH, signed_field(word, 5, 14));
 	} else if ((word & 0xfe000000) == 0xd6000000) { /* br, blr, ret */
-		instruction->flow = FLOW_AWAY;
+		instruction->flow = !field(word, 21, 2)	      ? FLOW_ANYWHERE
+				    : field(word, 21, 2) == 1 ? FLOW_CALL
+							      : FLOW_END;
 		instruction->jump_register = field(word, 21, 3) ? ABSENT_REGISTER : field(word, 5, 5);
 	} else if ((word & 0xfffff0df) == 0xd503309f) { /* dsb, dmb; not those that order only loads */
 		instruction->is_fence = field(word, 9, 1);

@@ -2,13 +2,7 @@
 #pragma once
 
 #include "arch/access.h"
-
-enum instruction_flow {
-	FLOW_ON,
-	FLOW_BRANCH, /* goes on, or to its target */
-	FLOW_AWAY, /* the next instruction is reached from elsewhere: a jump, a call, a return */
-	FLOW_TABLE /* likewise, and its target is read from an array */
-};
+#include "arch/flow.h"
 
 /* A plain move of 64 bits, or arithmetic that an address can hold. */
 enum transfer_kind {
@@ -21,10 +15,11 @@ enum transfer_kind {
 
 struct instruction {
 	uint8_t size;
-	enum instruction_flow flow;
+	enum flow flow; /* FLOW_NEXT also for padding and for a system call */
 	bool has_target;
 	int64_t target; /* from the instruction's start */
 	uint8_t jump_register;
+	bool jumps_through_table;
 	bool is_fence; /* waits for earlier stores */
 	bool fuses; /* retires together with a branch that follows */
 	uint64_t written; /* registers, less a base whose step `operand` undoes */

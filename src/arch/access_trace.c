@@ -97,7 +97,7 @@ static void find_slots(struct code_sweep *sweep)
 			sweep->slot_count = 0;
 			return;
 		}
-		is_in_entry &= !(sweep->marks[at] & MARK_TARGET) && instruction.flow == FLOW_ON;
+		is_in_entry &= !(sweep->marks[at] & MARK_TARGET) && instruction.flow == FLOW_NEXT;
 		update_slots(sweep, at, &instruction, is_in_entry);
 	}
 }

@@ -1,7 +1,7 @@
 /* Zydis lists every operand, the implied ones too, with what the instruction does to each. */
-#include <Zydis/Zydis.h>
-
 #include "arch/access_backends.h"
+#include "arch/frame_convention.h"
+#include "arch/zydis.h"
 
 enum {
 	COUNTER_REGISTER = 2,
@@ -10,40 +10,25 @@ enum {
 
 static uint8_t perf_number(ZydisRegister name)
 {
-	/* The CPU's order is ax, cx, dx, bx, sp, bp, si, di. */
-	static const uint8_t numbers[] = { 0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23 };
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+	uint8_t number = zydis_dwarf_number(name);
 
-	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-		       ? numbers[whole - ZYDIS_REGISTER_RAX]
-		       : ABSENT_REGISTER;
+	return number == UINT8_MAX ? ABSENT_REGISTER : frame_convention(ARCH_X86_64)->perf_register[number];
 }
 
 static void read_flow(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *first,
 		      struct instruction *instruction)
 {
-	bool jumps = decoded->meta.category == ZYDIS_CATEGORY_UNCOND_BR;
-
-	switch (decoded->meta.category) {
-	case ZYDIS_CATEGORY_COND_BR:
-		instruction->flow = FLOW_BRANCH;
-		break;
-	case ZYDIS_CATEGORY_UNCOND_BR:
-	case ZYDIS_CATEGORY_CALL:
-	case ZYDIS_CATEGORY_RET:
-		instruction->flow = FLOW_AWAY;
-		break;
-	default:
+	instruction->flow = zydis_flow(decoded);
+	if (instruction->flow == FLOW_NEXT)
 		return;
-	}
 	if (first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first->imm.is_relative) {
 		instruction->has_target = true;
 		instruction->target = decoded->length + first->imm.value.s;
-	} else if (jumps && first->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+	} else if (instruction->flow == FLOW_ANYWHERE && first->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		instruction->jump_register = perf_number(first->reg.value);
-	} else if (jumps && first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+	} else if (instruction->flow == FLOW_ANYWHERE && first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		   first->mem.index != ZYDIS_REGISTER_NONE) {
-		instruction->flow = FLOW_TABLE;
+		instruction->jumps_through_table = true;
 	}
 }
 
@@ -200,13 +185,11 @@ static void read_register(const ZydisDecodedOperand *operand, struct instruction
 
 bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instruction)
 {
-	ZydisDecoder decoder;
 	ZydisDecodedInstruction decoded;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	const ZydisDecodedOperand *memory = NULL;
 
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &decoded, operands)))
+	if (!zydis_decode(code, size, &decoded, operands))
 		return false;
 	*instruction = plain_instruction(decoded.length);
 	read_flow(&decoded, operands, instruction);
@@ -226,9 +209,7 @@ bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instr
 			memory = operand;
 	}
 	instruction->transfer = read_transfer(&decoded, operands, instruction);
-	instruction->calls = decoded.meta.category == ZYDIS_CATEGORY_CALL ||
-			     decoded.meta.category == ZYDIS_CATEGORY_SYSCALL ||
-			     decoded.meta.category == ZYDIS_CATEGORY_INTERRUPT;
+	instruction->calls = instruction->flow == FLOW_CALL || zydis_enters_kernel(&decoded);
 	if (!memory || instruction->is_fence || only_hints(&decoded))
 		return true;
 	read_operand(&decoded, memory, instruction);
@@ -252,10 +233,9 @@ bool x86_instruction_flow(const uint8_t *code, size_t size, struct instruction *
 	instruction->has_target = decoded.raw.imm[0].is_relative;
 	instruction->target = instruction->has_target ? decoded.length + decoded.raw.imm[0].value.s : 0;
 	if (instruction->has_target)
-		instruction->flow =
-			decoded.mnemonic == ZYDIS_MNEMONIC_JMP || decoded.mnemonic == ZYDIS_MNEMONIC_CALL
-				? FLOW_AWAY
-				: FLOW_BRANCH;
+		instruction->flow = decoded.mnemonic == ZYDIS_MNEMONIC_JMP    ? FLOW_JUMP
+				    : decoded.mnemonic == ZYDIS_MNEMONIC_CALL ? FLOW_CALL
+									      : FLOW_BRANCH;
 	if (instruction->has_target || decoded.mnemonic != ZYDIS_MNEMONIC_JMP)
 		return true;
 	return x86_instruction(code, size, instruction);

@@ -14,6 +14,10 @@ enum arch {
 	ARCH_S390
 };
 
+enum {
+	MAX_INSTRUCTION_SIZE = 15 /* on any of them */
+};
+
 /* From what `uname -m` prints. */
 enum arch arch_from_name(const char *name);
 enum arch arch_from_elf_machine(unsigned machine);

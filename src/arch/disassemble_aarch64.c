@@ -14,8 +14,7 @@
 
 enum {
 	WORD_SIZE = 4,
-	REGISTER_COUNT = 32,
-	ZERO_REGISTER = 31
+	REGISTER_COUNT = 32
 };
 
 struct aarch64_disassembler {
@@ -59,12 +58,6 @@ void aarch64_disassembler_destroy(struct aarch64_disassembler *aarch64)
 	free(aarch64);
 }
 
-/* The immediate of adr and adrp. */
-static uint64_t split_field(uint32_t word)
-{
-	return signed_field(word, 5, 19) * 4 + field(word, 29, 2);
-}
-
 static struct disassembled reference(enum reference_kind kind, uint64_t target)
 {
 	return (struct disassembled){ WORD_SIZE, kind, target };
@@ -84,7 +77,7 @@ static struct disassembled find_reference(const uint64_t *pages, uint32_t word, 
 	if ((word & 0x3b000000) == 0x18000000) /* a load of a literal */
 		return reference(REFERENCE_DATA, address + signed_field(word, 5, 19) * 4);
 	if ((word & 0x9f000000) == 0x10000000) /* adr */
-		return reference(REFERENCE_DATA, address + split_field(word));
+		return reference(REFERENCE_DATA, address + adr_distance(word));
 	if (page && (word & 0xffc00000) == 0x91000000) /* add */
 		return reference(REFERENCE_DATA, page + field(word, 10, 12));
 	if (page &&
@@ -100,7 +93,7 @@ static struct disassembled find_reference(const uint64_t *pages, uint32_t word, 
 static void track_pages(uint64_t *pages, uint32_t word, uint64_t address, bool used_page)
 {
 	if ((word & 0x9f000000) == 0x90000000) { /* adrp */
-		pages[field(word, 0, 5)] = (address & ~(uint64_t)0xfff) + (split_field(word) << 12);
+		pages[field(word, 0, 5)] = (address & ~(uint64_t)0xfff) + adr_distance(word);
 		pages[ZERO_REGISTER] = 0;
 	} else if ((word & 0x1c000000) == 0x14000000) { /* branches and system instructions */
 		memset(pages, 0, REGISTER_COUNT * sizeof(*pages));

@@ -14,12 +14,12 @@ static void take_aarch64_store(uint32_t word, struct effect *effect)
 
 	if ((word & 0x3bc00000) == 0x29000000) {
 		scale = is_vector ? 2 + (word >> 30) : 2 + (word >> 31);
-		effect->displacement = ((int32_t)(word << 10) >> 25) * (1 << scale);
+		effect->displacement = (int32_t)signed_field(word, 15, 7) * (1 << scale);
 		scale++;
 	} else if (!is_load && (word & 0x3b000000) == 0x39000000) {
 		effect->displacement = (int32_t)((word >> 10 & 0xfff) << scale);
 	} else if (!is_load && (word & 0x3b200c00) == 0x38000000) {
-		effect->displacement = (int32_t)(word << 11) >> 23;
+		effect->displacement = (int32_t)signed_field(word, 12, 9);
 	} else {
 		return;
 	}

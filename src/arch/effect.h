@@ -5,19 +5,10 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "arch/flow.h"
 
 enum {
 	NO_REGISTER = UINT8_MAX
-};
-
-enum flow {
-	FLOW_NEXT,
-	FLOW_PADDING, /* likewise, but it may lie where nothing runs */
-	FLOW_CALL,
-	FLOW_BRANCH, /* to the target or the next */
-	FLOW_JUMP,
-	FLOW_ANYWHERE,
-	FLOW_END,
 };
 
 /* Below these are x86's own sixteen codes. */

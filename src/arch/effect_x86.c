@@ -1,16 +1,6 @@
 #include "arch/effect_x86.h"
 
-#include <Zydis/Zydis.h>
-
-static uint8_t number_of(ZydisRegister name)
-{
-	static const uint8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-
-	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-		       ? numbers[whole - ZYDIS_REGISTER_RAX]
-		       : NO_REGISTER;
-}
+#include "arch/zydis.h"
 
 /* Of a register whose value is in its low bytes, as that of ah is not. */
 static uint8_t low_register(const ZydisDecodedOperand *operand)
@@ -18,34 +8,21 @@ static uint8_t low_register(const ZydisDecodedOperand *operand)
 	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
 	    (operand->reg.value >= ZYDIS_REGISTER_AH && operand->reg.value <= ZYDIS_REGISTER_BH))
 		return NO_REGISTER;
-	return number_of(operand->reg.value);
+	return zydis_dwarf_number(operand->reg.value);
 }
 
-static enum flow x86_flow(const ZydisDecodedInstruction *instruction, bool is_direct)
+static enum flow flow_of(const ZydisDecodedInstruction *instruction)
 {
 	if (instruction->mnemonic == ZYDIS_MNEMONIC_NOP || instruction->mnemonic == ZYDIS_MNEMONIC_INT3)
 		return FLOW_PADDING;
-	switch (instruction->meta.category) {
-	case ZYDIS_CATEGORY_CALL:
-	case ZYDIS_CATEGORY_SYSCALL:
-	case ZYDIS_CATEGORY_INTERRUPT:
-		return FLOW_CALL;
-	case ZYDIS_CATEGORY_COND_BR:
-		return FLOW_BRANCH;
-	case ZYDIS_CATEGORY_UNCOND_BR:
-		return is_direct ? FLOW_JUMP : FLOW_ANYWHERE;
-	case ZYDIS_CATEGORY_RET:
-		return FLOW_END;
-	default:
-		return FLOW_NEXT;
-	}
+	return zydis_enters_kernel(instruction) ? FLOW_CALL : zydis_flow(instruction);
 }
 
 static void take_operand(const ZydisDecodedOperand *operand, struct effect *effect)
 {
 	bool writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-	uint8_t number =
-		operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : NO_REGISTER;
+	uint8_t number = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? zydis_dwarf_number(operand->reg.value)
+								      : NO_REGISTER;
 
 	if (number < 16 && writes)
 		effect->written |= 1U << number;
@@ -53,7 +30,7 @@ static void take_operand(const ZydisDecodedOperand *operand, struct effect *effe
 	    operand->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT ||
 	    operand->mem.index != ZYDIS_REGISTER_NONE)
 		return;
-	effect->base = number_of(operand->mem.base);
+	effect->base = zydis_dwarf_number(operand->mem.base);
 	effect->displacement = (int32_t)operand->mem.disp.value;
 	effect->width = operand->size / 8;
 	effect->stores = writes;
@@ -62,18 +39,16 @@ static void take_operand(const ZydisDecodedOperand *operand, struct effect *effe
 
 struct effect effect_decode_x86(const uint8_t *code, size_t size, uint64_t address)
 {
-	ZydisDecoder decoder;
 	ZydisDecodedInstruction instruction;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	struct effect effect = NO_EFFECT;
 
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &instruction, operands)))
+	if (!zydis_decode(code, size, &instruction, operands))
 		return effect;
 	effect.size = instruction.length;
 	if (instruction.raw.imm[0].is_relative)
 		effect.target = address + effect.size + instruction.raw.imm[0].value.u;
-	effect.flow = x86_flow(&instruction, effect.target);
+	effect.flow = flow_of(&instruction);
 	effect.condition = effect.flow == FLOW_JUMP ? CONDITION_ALWAYS
 			   : (instruction.opcode & 0xf0) == 0x70 || (instruction.opcode & 0xf0) == 0x80
 				   ? instruction.opcode & 0xf

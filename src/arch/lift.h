@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "arch/flow.h"
 
 enum {
 	LIFT_SCRATCH = 32, /* holds a value within one instruction */
@@ -41,16 +42,6 @@ enum lifted_kind {
 struct lifted_operation {
 	struct sum sum;
 	uint8_t kind, subject, size;
-};
-
-enum lifted_flow {
-	LIFTED_NEXT,
-	LIFTED_PADDING, /* likewise, but it may lie where nothing runs */
-	LIFTED_CALL,
-	LIFTED_BRANCH, /* to the target or the next */
-	LIFTED_JUMP,
-	LIFTED_INDIRECT,
-	LIFTED_END
 };
 
 struct lifted {

@@ -5,7 +5,6 @@
 #include "arch/lift.h"
 
 enum {
-	ZERO_REGISTER = 31,
 	MAX_SHIFT = 24
 };
 
@@ -106,9 +105,7 @@ static void lift_arithmetic(uint32_t word, uint64_t address, struct lifted *lift
 	uint64_t wide = (uint64_t)field(word, 5, 16) << 16 * field(word, 21, 2);
 
 	if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
-		int64_t distance = signed_field(word, 5, 19) * 4 + field(word, 29, 2);
-
-		address = word >> 31 ? (address & ~4095ULL) + distance * 4096 : address + distance;
+		address = (word >> 31 ? address & ~4095ULL : address) + adr_distance(word);
 		lifted_add(lifted, LIFT_SET, target, 0,
 			   (struct sum){ (int64_t)address, .anchor = ANCHOR_IMAGE });
 	} else if ((word & 0x1f800000) == 0x11000000 || (word & 0x1f000000) == 0x0b000000) { /* add, sub */
@@ -143,19 +140,13 @@ static bool writes_first_register(uint32_t word)
 	return (word & 0x1fe00000) != 0x1a400000 && (word & 0xffe00000) != 0xd5000000;
 }
 
-static enum lifted_flow flow_of(uint32_t word, const struct instruction *instruction)
+static enum flow flow_of(uint32_t word, const struct instruction *instruction)
 {
-	if (instruction->flow == FLOW_BRANCH)
-		return LIFTED_BRANCH;
-	if (instruction->flow == FLOW_AWAY && instruction->has_target)
-		return word >> 31 ? LIFTED_CALL : LIFTED_JUMP;
-	if (instruction->flow == FLOW_AWAY)
-		return !field(word, 21, 2)	 ? LIFTED_INDIRECT
-		       : field(word, 21, 2) == 1 ? LIFTED_CALL
-						 : LIFTED_END;
+	if (instruction->flow != FLOW_NEXT)
+		return instruction->flow;
 	if (!(word >> 16) || (word & 0xffe00000) == 0xd4200000) /* udf, brk */
-		return LIFTED_END;
-	return instruction->calls ? LIFTED_CALL : word == 0xd503201f ? LIFTED_PADDING : LIFTED_NEXT;
+		return FLOW_END;
+	return instruction->calls ? FLOW_CALL : word == 0xd503201f ? FLOW_PADDING : FLOW_NEXT;
 }
 
 bool lift_aarch64(const uint8_t *code, size_t size, uint64_t address, struct lifted *lifted)
@@ -169,7 +160,7 @@ bool lift_aarch64(const uint8_t *code, size_t size, uint64_t address, struct lif
 
 	*lifted = (struct lifted){ instruction.has_target ? address + instruction.target : 0, .size = 4,
 				   .flow = flow_of(word, &instruction) };
-	if (lifted->flow != LIFTED_NEXT)
+	if (lifted->flow != FLOW_NEXT)
 		return true;
 	lifted->clobbered = instruction.written & ((1ULL << ZERO_REGISTER) - 1);
 	if (!instruction.doubt)

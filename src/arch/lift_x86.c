@@ -1,6 +1,5 @@
-#include <Zydis/Zydis.h>
-
 #include "arch/lift.h"
+#include "arch/zydis.h"
 
 enum {
 	STACK_POINTER = 7,
@@ -15,27 +14,17 @@ struct decoding {
 	struct lifted *lifted;
 };
 
-static uint8_t number_of(ZydisRegister name)
-{
-	static const uint8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-
-	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-		       ? numbers[whole - ZYDIS_REGISTER_RAX]
-		       : LIFT_NONE;
-}
-
 /* Of a general register of 32 or 64 bits. */
 static uint8_t wide_register(const ZydisDecodedOperand *operand)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size >= 32
-		       ? number_of(operand->reg.value)
+		       ? zydis_dwarf_number(operand->reg.value)
 		       : LIFT_NONE;
 }
 
 static struct sum address_of(const struct decoding *decoding, const ZydisDecodedOperand *memory)
 {
-	uint8_t base = number_of(memory->mem.base), index = number_of(memory->mem.index);
+	uint8_t base = zydis_dwarf_number(memory->mem.base), index = zydis_dwarf_number(memory->mem.index);
 	bool is_relative = memory->mem.base == ZYDIS_REGISTER_RIP;
 
 	return (struct sum){ (int64_t)(memory->mem.disp.value + (is_relative ? decoding->next : 0)),
@@ -200,7 +189,7 @@ static bool lift_stack_step(struct decoding *decoding)
 			set(decoding, STACK_POINTER, sum_of_register(STACK_POINTER, 8));
 	} else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
 		set(decoding, STACK_POINTER, sum_of_register(FRAME_POINTER, 8));
-	} else if (lifted->flow == LIFTED_CALL) {
+	} else if (lifted->flow == FLOW_CALL) {
 		lifted->clobbered &= ~(1ULL << STACK_POINTER);
 	} else if (mnemonic != ZYDIS_MNEMONIC_RET) {
 		return false;
@@ -210,25 +199,13 @@ static bool lift_stack_step(struct decoding *decoding)
 	return true;
 }
 
-static enum lifted_flow flow_of(const ZydisDecodedInstruction *instruction)
+static enum flow flow_of(const ZydisDecodedInstruction *instruction)
 {
 	if (instruction->mnemonic == ZYDIS_MNEMONIC_NOP)
-		return LIFTED_PADDING;
+		return FLOW_PADDING;
 	if (instruction->mnemonic == ZYDIS_MNEMONIC_UD2 || instruction->mnemonic == ZYDIS_MNEMONIC_INT3)
-		return LIFTED_END;
-	switch (instruction->meta.category) {
-	case ZYDIS_CATEGORY_CALL:
-	case ZYDIS_CATEGORY_SYSCALL:
-		return LIFTED_CALL;
-	case ZYDIS_CATEGORY_COND_BR:
-		return LIFTED_BRANCH;
-	case ZYDIS_CATEGORY_UNCOND_BR:
-		return instruction->raw.imm[0].is_relative ? LIFTED_JUMP : LIFTED_INDIRECT;
-	case ZYDIS_CATEGORY_RET:
-		return LIFTED_END;
-	default:
-		return LIFTED_NEXT;
-	}
+		return FLOW_END;
+	return instruction->meta.category == ZYDIS_CATEGORY_SYSCALL ? FLOW_CALL : zydis_flow(instruction);
 }
 
 /* Returns the first operand in memory, which is the one that arch/access.h reports; or NULL. */
@@ -246,10 +223,10 @@ static const ZydisDecodedOperand *read_operands(struct decoding *decoding)
 		if (is_memory && !memory)
 			memory = operand;
 		if (is_memory && is_string)
-			changed = number_of(operand->mem.base);
+			changed = zydis_dwarf_number(operand->mem.base);
 		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
 		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-			changed = number_of(operand->reg.value);
+			changed = zydis_dwarf_number(operand->reg.value);
 		decoding->lifted->clobbered |= changed == LIFT_NONE ? 0 : 1ULL << changed;
 	}
 	return memory && is_plain_memory(memory) && !is_string ? memory : NULL;
@@ -257,20 +234,17 @@ static const ZydisDecodedOperand *read_operands(struct decoding *decoding)
 
 bool lift_x86(const uint8_t *code, size_t size, uint64_t address, struct lifted *lifted)
 {
-	ZydisDecoder decoder;
 	struct decoding decoding;
 	const ZydisDecodedInstruction *instruction = &decoding.instruction;
 
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(
-		    ZydisDecoderDecodeFull(&decoder, code, size, &decoding.instruction, decoding.operands)))
+	if (!zydis_decode(code, size, &decoding.instruction, decoding.operands))
 		return false;
 	decoding.next = address + instruction->length;
 	decoding.lifted = lifted;
 	*lifted = (struct lifted){ .size = instruction->length, .flow = flow_of(instruction) };
 	if (instruction->raw.imm[0].is_relative)
 		lifted->target = decoding.next + instruction->raw.imm[0].value.u;
-	if (lifted->flow == LIFTED_PADDING || !instruction->operand_count)
+	if (lifted->flow == FLOW_PADDING || !instruction->operand_count)
 		return true;
 
 	const ZydisDecodedOperand *memory = read_operands(&decoding);

@@ -47,7 +47,6 @@ static const char map_0f[] = "-m---.-----.-m--"
 			     "mmmmmmmmmmmmmmm-";
 
 enum {
-	MAX_SIZE = 15,
 	REX_B = 1,
 	REX_X = 2,
 	REX_R = 4,
@@ -169,7 +168,8 @@ static unsigned immediate_size(const struct reader *reader, int form)
 
 struct x86_instruction x86_instruction_read(const uint8_t *code, size_t size, bool is_64_bit)
 {
-	struct reader reader = { cursor_over(code, min_u64(size, MAX_SIZE), FRAME_DATA_SWAPPED), is_64_bit,
+	struct reader reader = { cursor_over(code, min_u64(size, MAX_INSTRUCTION_SIZE), FRAME_DATA_SWAPPED),
+				 is_64_bit,
 				 .instruction = { .reg = X86_NONE, .rm = X86_NONE, .base = X86_NONE } };
 	struct x86_instruction *instruction = &reader.instruction;
 

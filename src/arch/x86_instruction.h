@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "arch/arch.h"
 
 enum x86_map {
 	X86_MAP_PLAIN,
@@ -19,6 +19,14 @@ enum {
 	X86_BP = 5,
 	X86_NONE = UINT8_MAX
 };
+
+/* On x86-64, for a number below 16. */
+static inline uint8_t x86_dwarf_number(unsigned number)
+{
+	static const uint8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
+
+	return numbers[number];
+}
 
 struct x86_instruction {
 	uint8_t size; /* 0 if the bytes run out, or are no instruction that a compiler or a JIT emits */

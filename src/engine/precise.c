@@ -7,7 +7,6 @@
 
 enum {
 	WORD = 8,
-	MAX_INSTRUCTION_SIZE = 15,
 	CONVINCING_DEPTH = 3,
 	MAX_PAIRINGS = 2
 };

@@ -5,7 +5,6 @@
 enum {
 	WORD = 8,
 	CALL_ALIGNMENT = 16,
-	MAX_INSTRUCTION = 15,
 	MAX_FUNCTION_SIZE = 64 << 10,
 	MAX_PUSHED_ARGUMENTS = 128, /* bytes */
 	MAX_FRAME_SIZE = 1 << 24,
@@ -105,7 +104,7 @@ struct error *frame_size_find(const struct rule_request *request, struct code_pl
 	size_t at = 0, end = 0; /* in the view */
 
 	for (uint64_t done = 0; done < min_u64(size, MAX_FUNCTION_SIZE);) {
-		if (end - at < MAX_INSTRUCTION) {
+		if (end - at < MAX_INSTRUCTION_SIZE) {
 			TRY(rule_look_at(request, (struct code_place){ start.code, start.offset + done }));
 			end = view->size;
 			at = min_u64(view->at, end);

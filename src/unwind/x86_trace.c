@@ -27,10 +27,6 @@ struct path {
 	uint8_t push_count;
 };
 
-static const uint8_t dwarf_numbers[] = {
-	0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15
-}; /* x86-64's */
-
 enum outcome {
 	GOES_ON,
 	BRANCHES,
@@ -220,7 +216,7 @@ static bool describe(const struct path *path, int32_t word, struct bare_frame *f
 		return false;
 	*frame = (struct bare_frame){ BARE_FRAMELESS, (uint32_t)(path->top + word) };
 	for (size_t number = 0; number < (word == 8 ? REGISTERS : REGISTERS / 2); number++) {
-		size_t dwarf = word == 8 ? dwarf_numbers[number] : number;
+		size_t dwarf = word == 8 ? x86_dwarf_number(number) : number;
 		int32_t slot = path->loaded_from[number];
 
 		if (slot != NO_SLOT && slot < path->top)
@@ -307,9 +303,9 @@ bool x86_trace_fiber_switch(const struct code_view *view, struct bare_frame *fra
 	if (!(returns || jumps) || !(path.written >> X86_SP & 1) || here.top > path.top)
 		return false;
 	*frame = (struct bare_frame){ BARE_FRAMELESS, (uint32_t)(8 - here.top),
-				      .return_register = jumps ? dwarf_numbers[instruction.rm] : 0 };
+				      .return_register = jumps ? x86_dwarf_number(instruction.rm) : 0 };
 	for (const struct push *saved = here.pushes; saved < here.pushes + here.push_count; saved++)
 		if (saved->slot >= here.top && saved->slot < 0)
-			frame->saved_at[dwarf_numbers[saved->number]] = (uint32_t)(8 - saved->slot);
+			frame->saved_at[x86_dwarf_number(saved->number)] = (uint32_t)(8 - saved->slot);
 	return true;
 }

@@ -46,13 +46,13 @@ uint32_t flow_graph_step_at(const struct flow_graph *graph, uint64_t address)
 
 static bool runs_on(const struct flow_graph *graph, const struct flow_step *step)
 {
-	return step->lifted.flow <= LIFTED_BRANCH && step < vector_last(&graph->steps) &&
+	return step->lifted.flow <= FLOW_BRANCH && step < vector_last(&graph->steps) &&
 	       step[1].address == step->address + step->lifted.size;
 }
 
 static uint32_t target_of(const struct flow_graph *graph, const struct flow_step *step)
 {
-	return step->lifted.flow == LIFTED_BRANCH || step->lifted.flow == LIFTED_JUMP
+	return step->lifted.flow == FLOW_BRANCH || step->lifted.flow == FLOW_JUMP
 		       ? flow_graph_step_at(graph, step->lifted.target)
 		       : NO_ID;
 }
@@ -69,14 +69,14 @@ static struct error *cut_blocks(struct flow_graph *graph, uint32_t entry)
 			steps[target_of(graph, step)].block = 1;
 	TRY_ALLOC(vector_resize(&graph->blocks, HUB_BLOCK + 1));
 	for (uint32_t i = 0; i < graph->steps.count; i++) {
-		bool pads = steps[i].lifted.flow == LIFTED_PADDING;
+		bool pads = steps[i].lifted.flow == FLOW_PADDING;
 
 		if (starts || steps[i].block || (is_idle && !pads))
 			TRY_ALLOC(vector_push(&graph->blocks, (struct flow_block){ i }));
 		steps[i].block = graph->blocks.count - 1;
 		vector_last(&graph->blocks)->end = i + 1;
 		is_idle = (is_idle && pads) || !runs_on(graph, &steps[i]);
-		starts = !runs_on(graph, &steps[i]) || steps[i].lifted.flow == LIFTED_BRANCH;
+		starts = !runs_on(graph, &steps[i]) || steps[i].lifted.flow == FLOW_BRANCH;
 	}
 	return NULL;
 }
@@ -110,14 +110,14 @@ static struct error *find_edges(struct flow_graph *graph, uint32_t entry, u64_ve
 		const struct flow_block *block = &graph->blocks.items[i];
 		const struct flow_step *last = &steps[block->end - 1];
 
-		if (!is_entered[i] && steps[block->first].lifted.flow == LIFTED_PADDING)
+		if (!is_entered[i] && steps[block->first].lifted.flow == FLOW_PADDING)
 			continue;
 		is_entered[i + 1] |= runs_on(graph, last);
 		TRY_ALLOC(is_entered[i] || add_edge(edges, HUB_BLOCK, i));
 		TRY_ALLOC(!runs_on(graph, last) || add_edge(edges, i, i + 1));
 		TRY_ALLOC(target_of(graph, last) == NO_ID ||
 			  add_edge(edges, i, steps[target_of(graph, last)].block));
-		TRY_ALLOC(last->lifted.flow != LIFTED_INDIRECT || leaves_frame(graph, block) ||
+		TRY_ALLOC(last->lifted.flow != FLOW_ANYWHERE || leaves_frame(graph, block) ||
 			  add_edge(edges, i, HUB_BLOCK));
 	}
 	TRY_ALLOC(vector_sort_by_key(edges));

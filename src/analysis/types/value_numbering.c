@@ -145,14 +145,14 @@ static void run_step(struct numbering *numbering, const struct flow_step *step)
 	graph->addresses.items[numbering->step] = lifted->access_size && !lifted->is_stack_step
 							  ? combine(numbering, VALUE_SUM, &lifted->address)
 							  : NO_ID;
-	if (lifted->flow == LIFTED_CALL && lifted->target)
+	if (lifted->flow == FLOW_CALL && lifted->target)
 		graph->addresses.items[numbering->step] =
 			numbering->state[graph->flow->convention->arguments[0]];
 	for (unsigned i = 0; i < lifted->count; i++)
 		run_operation(numbering, &lifted->operations[i]);
 	for (uint64_t left = lifted->clobbered; left; left &= left - 1)
 		numbering->state[__builtin_ctzll(left)] = add_opaque(numbering);
-	if (lifted->flow != LIFTED_CALL)
+	if (lifted->flow != FLOW_CALL)
 		return;
 	for (uint64_t left = call_result_registers(graph->reader, graph->flow, graph->function, step); left;
 	     left &= left - 1) {

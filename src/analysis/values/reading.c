@@ -6,8 +6,7 @@
 
 enum {
 	RED_ZONE = 128,
-	DIRECT_CALL_SIZE = 5,
-	MAX_INSTRUCTION_SIZE = 15
+	DIRECT_CALL_SIZE = 5
 };
 
 enum value_source value_source_of(const struct metadata *metadata, const struct event *event)

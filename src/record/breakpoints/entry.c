@@ -6,7 +6,6 @@
 #include "image/names.h"
 
 enum {
-	MAX_INSTRUCTION_SIZE = 15,
 	MAX_STACK_CHECK_LENGTH = 10, /* instructions */
 	/* The offsets of stackguard0 and stackguard1 in Go's struct g. */
 	STACK_GUARD = 16,

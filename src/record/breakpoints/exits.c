@@ -7,7 +7,6 @@
 #include "unwind/cfi_entry.h"
 
 enum {
-	MAX_INSTRUCTION_SIZE = 15,
 	DIRECT_CALL_SIZE = 5,
 	MAX_PIECES = 8,
 	MAX_PIECE_SIZE = 1 << 20

@@ -6,13 +6,10 @@ enum {
 	RDX = 1,
 	RBP = 6,
 	RSP = 7,
-	R13 = 13,
-	MAX_SIZE = 15
+	R13 = 13
 };
 
 #define POP_TO_TOP "\x48\x8f\x04\x24" /* pop (%rsp) */
-
-static const uint8_t dwarf_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
 
 static enum trace_step push(struct trace_path *path, uint64_t value)
 {
@@ -26,21 +23,21 @@ static uint64_t pop(struct runtime_walk *walk, struct trace_path *path)
 
 static enum trace_step set(struct trace_path *path, uint8_t encoding, uint64_t value)
 {
-	path->registers[dwarf_numbers[encoding]] = value;
-	path->popped &= ~(1U << dwarf_numbers[encoding]);
+	path->registers[x86_dwarf_number(encoding)] = value;
+	path->popped &= ~(1U << x86_dwarf_number(encoding));
 	return STEP_NEXT;
 }
 
 static uint64_t get(const struct trace_path *path, uint8_t encoding)
 {
-	return path->registers[dwarf_numbers[encoding]];
+	return path->registers[x86_dwarf_number(encoding)];
 }
 
 /* Besides the frame pointer, adapters keep the return address and the caller's stack pointer in these. */
 static bool matters(uint8_t encoding)
 {
-	return dwarf_numbers[encoding] == RBP || dwarf_numbers[encoding] == RAX ||
-	       dwarf_numbers[encoding] == R13;
+	return x86_dwarf_number(encoding) == RBP || x86_dwarf_number(encoding) == RAX ||
+	       x86_dwarf_number(encoding) == R13;
 }
 
 static enum trace_step follow_move(struct runtime_walk *walk, struct trace_path *path,
@@ -65,8 +62,8 @@ static enum trace_step follow_move(struct runtime_walk *walk, struct trace_path 
 		return set(path, instruction->reg, trace_load(walk, path, address));
 	/* The handler of an exception gets the return address here, which may be popped and then loaded
 	 * again. */
-	if (dwarf_numbers[instruction->reg] != RDX)
-		path->popped &= ~(1U << dwarf_numbers[instruction->reg]);
+	if (x86_dwarf_number(instruction->reg) != RDX)
+		path->popped &= ~(1U << x86_dwarf_number(instruction->reg));
 	return STEP_NEXT;
 }
 
@@ -110,7 +107,7 @@ static enum trace_step follow_indirect(const struct runtime_walk *walk, struct t
 		path->target = path->registers[RDX];
 		return STEP_RETURN;
 	}
-	if (instruction->rm == X86_NONE || !(path->popped >> dwarf_numbers[instruction->rm] & 1))
+	if (instruction->rm == X86_NONE || !(path->popped >> x86_dwarf_number(instruction->rm) & 1))
 		return STEP_JUMP_AWAY;
 	path->target = get(path, instruction->rm);
 	return STEP_RETURN;
@@ -124,7 +121,7 @@ static enum trace_step follow_plain(struct runtime_walk *walk, struct trace_path
 		return push(path, get(path, instruction->rm));
 	case 0x58 ... 0x5f:
 		set(path, instruction->rm, pop(walk, path));
-		path->popped |= 1U << dwarf_numbers[instruction->rm];
+		path->popped |= 1U << x86_dwarf_number(instruction->rm);
 		return STEP_NEXT;
 	case 0x68: /* push a constant, or the flags */
 	case 0x6a:
@@ -168,7 +165,7 @@ static enum trace_step follow_plain(struct runtime_walk *walk, struct trace_path
 
 enum trace_step trace_step_x86(struct runtime_walk *walk, struct trace_path *path)
 {
-	uint8_t bytes[MAX_SIZE];
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
 
 	if (!memory_read(&walk->memory, path->pc, bytes, sizeof(bytes)))
 		return STEP_LOST;

@@ -215,7 +215,6 @@ static bool is_before_baseline_frame(struct v8_walk *v8, const struct v8_code *c
 
 enum leaf_state v8_leaf_x86_64(struct v8_walk *v8, const struct v8_code *code, uint64_t *return_address)
 {
-	static const uint8_t dwarf_numbers[16] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
 	struct explorer explorer = { v8,
 				     code,
 				     { v8->walk->program_counter, v8->walk->stack_pointer },
@@ -225,8 +224,8 @@ enum leaf_state v8_leaf_x86_64(struct v8_walk *v8, const struct v8_code *code, u
 
 	if (code->kind == CODE_BASELINE)
 		last = is_before_baseline_frame(v8, code) ? STEP_LEAVES : STEP_FRAMED;
-	for (size_t i = 0; i < ARRAY_SIZE(dwarf_numbers); i++)
-		frame_state_register(&v8->walk->registers, dwarf_numbers[i], &explorer.path.registers[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(explorer.path.registers); i++)
+		frame_state_register(&v8->walk->registers, x86_dwarf_number(i), &explorer.path.registers[i]);
 	for (size_t i = 0; i < LEAF_MAX_STEPS && last == STEP_ON; i++, explorer.since_table++) {
 		struct x86_instruction instruction = x86_instruction_read(
 			bytes, v8_leaf_fetch(v8, code, explorer.path.address, bytes), true);

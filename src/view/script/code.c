@@ -6,10 +6,6 @@
 #include "image/names.h"
 #include "view/script/fields.h"
 
-enum {
-	MAX_INSTRUCTION_SIZE = 15
-};
-
 struct sampled_code {
 	bool learnt;
 	uint8_t size; /* 0 where the code cannot be had */
