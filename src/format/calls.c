@@ -1,7 +1,7 @@
 #include "format/calls.h"
 
+#include "format/chunk.h"
 #include "format/encode.h"
-#include "format/jit_chunk.h"
 
 enum {
 	MAX_CHUNK_CALLS = 1024

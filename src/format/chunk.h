@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/fingerprint.h"
+#include "format/record.h"
 
 #define CHUNK_MAGIC "sonde\0\0" /* 8 bytes with the NUL */
 
@@ -51,6 +52,18 @@ struct chunk_header {
 	uint16_t version;
 	uint32_t size; /* of what follows, without the padding to 8 bytes */
 };
+
+struct chunk {
+	uint16_t kind, version;
+	struct cursor payload;
+};
+
+/* Returns whether a record of any type is a chunk. */
+MUST_USE bool chunk_read(const struct record *record, struct chunk *chunk);
+
+/* Likewise for one of that kind and version. */
+bool chunk_read_kind(const struct record *record, enum chunk_kind kind, uint16_t version,
+		     struct cursor *payload);
 
 enum {
 	FILE_IDENTITY_VERSION = 1

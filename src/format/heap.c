@@ -1,7 +1,7 @@
 #include "format/heap.h"
 
+#include "format/chunk.h"
 #include "format/encode.h"
-#include "format/jit_chunk.h"
 
 enum {
 	MAX_CHUNK_BLOCKS = 1024

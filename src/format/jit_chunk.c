@@ -10,28 +10,6 @@ enum {
 	COMPRESSION_LEVEL = 1
 };
 
-bool chunk_read(struct cursor body, struct chunk *chunk)
-{
-	const uint8_t *magic = cursor_bytes(&body, sizeof(CHUNK_MAGIC));
-
-	chunk->kind = cursor_u16(&body);
-	chunk->version = cursor_u16(&body);
-	chunk->payload = cursor_split(&body, cursor_u32(&body));
-	return !body.overrun && !memcmp(magic, CHUNK_MAGIC, sizeof(CHUNK_MAGIC));
-}
-
-bool chunk_read_kind(const struct record *record, enum chunk_kind kind, uint16_t version,
-		     struct cursor *payload)
-{
-	struct chunk chunk;
-
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
-	    chunk.kind != kind || chunk.version != version)
-		return false;
-	*payload = chunk.payload;
-	return true;
-}
-
 struct jit_process_chunk jit_chunk_read_process(struct cursor *payload)
 {
 	struct jit_process_chunk process = { .time = cursor_u64(payload) };

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/cursor.h"
 #include "format/chunk.h"
-#include "format/record.h"
 
 enum {
 	JIT_CHUNK_VERSION = 1
@@ -83,18 +81,6 @@ struct clock_point_chunk {
 	uint64_t monotonic;
 	uint64_t counter; /* x86's TSC or Arm's CNTVCT; 0 on other CPUs */
 };
-
-struct chunk {
-	uint16_t kind, version;
-	struct cursor payload;
-};
-
-/* From the body of a FINISHED_INIT record. False if that is no chunk. */
-MUST_USE bool chunk_read(struct cursor body, struct chunk *chunk);
-
-/* Returns whether a record of any type is such a chunk. */
-bool chunk_read_kind(const struct record *record, enum chunk_kind kind, uint16_t version,
-		     struct cursor *payload);
 
 static inline bool chunk_is_about_jit(const struct chunk *chunk)
 {

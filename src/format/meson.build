@@ -3,6 +3,7 @@ core_sources += files(
   'archive.c',
   'archive_writer.c',
   'calls.c',
+  'chunk.c',
   'data_source.c',
   'deflater.c',
   'encode.c',

@@ -154,74 +154,104 @@ static void mark_unwound_events(struct metadata *metadata, struct cursor payload
 	}
 }
 
-static struct error *add_chunk(struct metadata *metadata, struct cursor body, struct notes *notes)
+/* Whether this build knows the chunk, whichever part of it has a use for it. */
+static bool is_known(const struct chunk *chunk)
+{
+	static const uint8_t versions[] = {
+		[CHUNK_FILE_IDENTITY] = FILE_IDENTITY_VERSION,
+		[CHUNK_MEMBER_IDENTITY] = FILE_IDENTITY_VERSION,
+		[CHUNK_FEATURE] = FEATURE_CHUNK_VERSION,
+		[CHUNK_UNWOUND_STACKS] = UNWOUND_STACKS_VERSION,
+		[CHUNK_COPY_LIMIT] = COPY_LIMIT_VERSION,
+		[CHUNK_WATCHED_FUNCTION] = WATCH_VERSION,
+		[CHUNK_WATCH_END] = WATCH_VERSION,
+		[CHUNK_CAPTURE_REQUEST] = CAPTURE_VERSION,
+		[CHUNK_TIMED_FUNCTIONS] = CALLS_VERSION,
+		[CHUNK_CALLS] = CALLS_VERSION,
+		[CHUNK_MAPS_SNAPSHOT] = MAPS_SNAPSHOT_VERSION,
+		[CHUNK_PHYSICAL_PAGES] = PHYSICAL_PAGES_VERSION,
+		[CHUNK_KERNEL_BOOT] = KERNEL_BOOT_VERSION,
+		[CHUNK_KERNEL_SYMBOLS] = KERNEL_SYMBOLS_VERSION,
+		[CHUNK_MANAGED_FUNCTION] = MANAGED_CHUNK_VERSION,
+		[CHUNK_RUNTIME_NOTE] = WARNING_VERSION,
+		[CHUNK_THREAD_STATES] = THREAD_STATES_VERSION,
+		[CHUNK_COMMAND_LINE] = COMMAND_LINE_VERSION,
+		[CHUNK_RUN_TIMES] = RUN_TIMES_VERSION,
+		[CHUNK_WARNING] = WARNING_VERSION,
+		[CHUNK_HEAP_PROCESS] = HEAP_VERSION,
+		[CHUNK_HEAP_BLOCKS] = HEAP_VERSION,
+	};
+
+	return chunk_is_about_jit(chunk) || (chunk->version && chunk->kind < ARRAY_SIZE(versions) &&
+					     chunk->version == versions[chunk->kind]);
+}
+
+static struct error *add_feature_chunk(struct metadata *metadata, struct cursor payload, struct notes *notes)
+{
+	uint64_t feature = cursor_u64(&payload);
+
+	return feature < PERF_FEATURE_BITS && !metadata->features[feature].bytes
+		       ? metadata_add_feature(metadata, feature, payload, notes)
+		       : NULL;
+}
+
+static void add_warning(struct metadata *metadata, struct chunk chunk, struct notes *notes)
+{
+	const char *text = cursor_string(&chunk.payload);
+
+	if (*text)
+		notes_add(notes, "%s", text);
+	metadata->has_unsampled_time |= chunk.kind == CHUNK_WARNING && *text;
+}
+
+static struct error *add_chunk(struct metadata *metadata, const struct record *record, struct notes *notes)
 {
 	struct chunk chunk;
 
-	if (!chunk_read(body, &chunk) || chunk_is_about_jit(&chunk))
+	if (!chunk_read(record, &chunk))
 		return NULL;
-	if ((chunk.kind == CHUNK_FILE_IDENTITY || chunk.kind == CHUNK_MEMBER_IDENTITY) &&
-	    chunk.version == FILE_IDENTITY_VERSION)
+	if (!is_known(&chunk)) {
+		notes_add(notes, "%s holds data from a newer sonde, which this one skips; upgrade to use it",
+			  metadata->path);
+		return NULL;
+	}
+	switch (chunk.kind) {
+	case CHUNK_FILE_IDENTITY:
+	case CHUNK_MEMBER_IDENTITY:
 		return add_file_identity(metadata, chunk.payload);
-	if (chunk.kind == CHUNK_PHYSICAL_PAGES && chunk.version == PHYSICAL_PAGES_VERSION)
+	case CHUNK_PHYSICAL_PAGES:
 		return physical_pages_add(&metadata->physical_pages, chunk.payload);
-	if (chunk.kind == CHUNK_KERNEL_SYMBOLS && chunk.version == KERNEL_SYMBOLS_VERSION)
+	case CHUNK_KERNEL_SYMBOLS:
 		return kept_kernel_add_symbols(&metadata->kernel, chunk.payload);
-	if (chunk.kind == CHUNK_KERNEL_BOOT && chunk.version == KERNEL_BOOT_VERSION) {
+	case CHUNK_FEATURE:
+		return add_feature_chunk(metadata, chunk.payload, notes);
+	case CHUNK_KERNEL_BOOT:
 		kept_kernel_add_boot(&metadata->kernel, chunk.payload);
-		return NULL;
-	}
-	if (chunk.kind == CHUNK_FEATURE && chunk.version == FEATURE_CHUNK_VERSION) {
-		uint64_t feature = cursor_u64(&chunk.payload);
-
-		return feature < PERF_FEATURE_BITS && !metadata->features[feature].bytes
-			       ? metadata_add_feature(metadata, feature, chunk.payload, notes)
-			       : NULL;
-	}
-	if ((chunk.kind == CHUNK_WATCHED_FUNCTION || chunk.kind == CHUNK_WATCH_END) &&
-	    chunk.version == WATCH_VERSION)
-		return NULL;
-	if (chunk.kind == CHUNK_MANAGED_FUNCTION && chunk.version == MANAGED_CHUNK_VERSION) {
+		break;
+	case CHUNK_MANAGED_FUNCTION:
 		vector_for_each(event, &metadata->events)
 			(*event)->has_managed_frames = !event_is_dummy(*event);
-		return NULL;
-	}
-	if ((chunk.kind == CHUNK_WARNING || chunk.kind == CHUNK_RUNTIME_NOTE) &&
-	    chunk.version == WARNING_VERSION) {
-		const char *text = cursor_string(&chunk.payload);
-
-		if (text && *text)
-			notes_add(notes, "%s", text);
-		metadata->has_unsampled_time |= chunk.kind == CHUNK_WARNING && text && *text;
-		return NULL;
-	}
-	if (chunk.kind == CHUNK_RUN_TIMES && chunk.version == RUN_TIMES_VERSION) {
+		break;
+	case CHUNK_WARNING:
+	case CHUNK_RUNTIME_NOTE:
+		add_warning(metadata, chunk, notes);
+		break;
+	case CHUNK_RUN_TIMES:
 		metadata->run_times.elapsed = cursor_u64(&chunk.payload);
 		metadata->run_times.cpu = cursor_u64(&chunk.payload);
 		metadata->run_times.system = cursor_u64(&chunk.payload);
-		return NULL;
-	}
-	if (chunk.kind == CHUNK_COPY_LIMIT && chunk.version == COPY_LIMIT_VERSION) {
+		break;
+	case CHUNK_COPY_LIMIT:
 		metadata->copy_limit.limit = cursor_u32(&chunk.payload);
 		metadata->copy_limit.ring_kilobytes = cursor_u32(&chunk.payload);
 		metadata->copy_limit.was_cut = cursor_u32(&chunk.payload);
-		return NULL;
-	}
-	if ((chunk.kind == CHUNK_MAPS_SNAPSHOT && chunk.version == MAPS_SNAPSHOT_VERSION) ||
-	    ((chunk.kind == CHUNK_TIMED_FUNCTIONS || chunk.kind == CHUNK_CALLS) &&
-	     chunk.version == CALLS_VERSION) ||
-	    ((chunk.kind == CHUNK_HEAP_PROCESS || chunk.kind == CHUNK_HEAP_BLOCKS) &&
-	     chunk.version == HEAP_VERSION) ||
-	    (chunk.kind == CHUNK_CAPTURE_REQUEST && chunk.version == CAPTURE_VERSION) ||
-	    (chunk.kind == CHUNK_COMMAND_LINE && chunk.version == COMMAND_LINE_VERSION) ||
-	    (chunk.kind == CHUNK_THREAD_STATES && chunk.version == THREAD_STATES_VERSION))
-		return NULL;
-	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
+		break;
+	case CHUNK_UNWOUND_STACKS:
 		mark_unwound_events(metadata, chunk.payload);
-		return NULL;
+		break;
+	default:
+		break;
 	}
-	notes_add(notes, "%s holds data from a newer sonde, which this one skips; upgrade to use it",
-		  metadata->path);
 	return NULL;
 }
 
@@ -314,7 +344,7 @@ struct error *metadata_add_record(struct metadata *metadata, const struct record
 		return body.left ? metadata_add_feature(metadata, feature, body, notes) : NULL;
 	}
 	case RECORD_FINISHED_INIT:
-		return add_chunk(metadata, body, notes);
+		return add_chunk(metadata, record, notes);
 	case SIMPLEPERF_RECORD_TRACING_DATA:
 		return metadata_add_feature(metadata, FEATURE_TRACING_DATA,
 					    cursor_split(&body, cursor_u32(&body)), notes);

@@ -1,7 +1,7 @@
 #include "format/wall.h"
 
+#include "format/chunk.h"
 #include "format/encode.h"
-#include "format/jit_chunk.h"
 
 enum {
 	STORED_STRETCH_SIZE = 16,
@@ -37,12 +37,8 @@ const char *stack_origin_name(enum stack_origin origin)
 bool thread_states_chunk_read(const struct record *record, struct thread_states_chunk *head,
 			      struct cursor *stretches)
 {
-	struct chunk chunk;
-
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
-	    chunk.kind != CHUNK_THREAD_STATES || chunk.version != THREAD_STATES_VERSION)
+	if (!chunk_read_kind(record, CHUNK_THREAD_STATES, THREAD_STATES_VERSION, stretches))
 		return false;
-	*stretches = chunk.payload;
 	head->start = cursor_u64(stretches);
 	head->end = cursor_u64(stretches);
 	head->pid = (int32_t)cursor_u32(stretches);

@@ -2,7 +2,7 @@
 
 #include "base/search.h"
 #include "base/sort.h"
-#include "format/jit_chunk.h"
+#include "format/chunk.h"
 
 static struct error *take_names(struct calls *calls, struct cursor names)
 {
@@ -17,7 +17,7 @@ struct error *calls_take(struct calls *calls, const struct record *record)
 	struct cursor items;
 	struct chunk chunk;
 
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk))
+	if (!chunk_read(record, &chunk))
 		return NULL;
 	if (chunk.kind == CHUNK_WATCH_END && chunk.version == WATCH_VERSION)
 		calls->has_gaps = cursor_u32(&chunk.payload) == WATCH_WINDOWS;

@@ -1,6 +1,6 @@
 #include "timeline/managed.h"
 
-#include "format/jit_chunk.h"
+#include "format/chunk.h"
 #include "format/managed.h"
 
 static const char *keep_text(struct managed_functions *functions, const char *text)
@@ -11,25 +11,23 @@ static const char *keep_text(struct managed_functions *functions, const char *te
 struct error *managed_functions_take(struct managed_functions *functions, struct objects *objects,
 				     const struct record *record)
 {
-	struct chunk chunk;
+	struct cursor payload;
 
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
-	    chunk.kind != CHUNK_MANAGED_FUNCTION || chunk.version != MANAGED_CHUNK_VERSION)
+	if (!chunk_read_kind(record, CHUNK_MANAGED_FUNCTION, MANAGED_CHUNK_VERSION, &payload))
 		return NULL;
 
-	struct cursor *payload = &chunk.payload;
-	struct managed_function_chunk fields = { cursor_u32(payload) };
+	struct managed_function_chunk fields = { cursor_u32(&payload) };
 	struct managed_function function = { 0 };
 
-	fields.pid = (int32_t)cursor_u32(payload);
-	fields.first_line = cursor_u32(payload);
-	fields.flags = cursor_u32(payload);
+	fields.pid = (int32_t)cursor_u32(&payload);
+	fields.first_line = cursor_u32(&payload);
+	fields.flags = cursor_u32(&payload);
 
-	const char *language = cursor_string(payload), *symbol = cursor_string(payload),
-		   *file = cursor_string(payload);
+	const char *language = cursor_string(&payload), *symbol = cursor_string(&payload),
+		   *file = cursor_string(&payload);
 
 	/* After a chunk that is missing, the next ones still have their numbers. */
-	if (payload->overrun || fields.number < functions->all.count ||
+	if (payload.overrun || fields.number < functions->all.count ||
 	    fields.number - functions->all.count > 1)
 		return NULL;
 	function = (struct managed_function){ NULL,

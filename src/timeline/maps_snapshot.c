@@ -2,23 +2,22 @@
 
 #include "base/search.h"
 #include "base/sort.h"
-#include "format/jit_chunk.h"
+#include "format/chunk.h"
 
 bool maps_snapshot_read(const struct record *record, struct maps_snapshot_chunk *head,
 			struct cursor *mappings)
 {
-	struct chunk chunk;
+	struct cursor payload;
 
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
-	    chunk.kind != CHUNK_MAPS_SNAPSHOT || chunk.version != MAPS_SNAPSHOT_VERSION)
+	if (!chunk_read_kind(record, CHUNK_MAPS_SNAPSHOT, MAPS_SNAPSHOT_VERSION, &payload))
 		return false;
-	head->from = cursor_u64(&chunk.payload);
-	head->until = cursor_u64(&chunk.payload);
-	head->gap_end = cursor_u64(&chunk.payload);
-	head->pid = (int32_t)cursor_u32(&chunk.payload);
-	head->count = cursor_u32(&chunk.payload);
-	*mappings = cursor_split(&chunk.payload, (uint64_t)head->count * sizeof(struct snapshot_mapping));
-	return !chunk.payload.overrun;
+	head->from = cursor_u64(&payload);
+	head->until = cursor_u64(&payload);
+	head->gap_end = cursor_u64(&payload);
+	head->pid = (int32_t)cursor_u32(&payload);
+	head->count = cursor_u32(&payload);
+	*mappings = cursor_split(&payload, (uint64_t)head->count * sizeof(struct snapshot_mapping));
+	return !payload.overrun;
 }
 
 const struct maps_snapshot *maps_snapshot_keep(struct arena *arena, const struct maps_snapshot_chunk *head,

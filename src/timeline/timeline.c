@@ -86,16 +86,15 @@ static struct error *add_wall_labels(struct timeline *timeline)
 static bool read_command_line(const struct record *record, struct command_line_chunk *head,
 			      const uint8_t **arguments)
 {
-	struct chunk chunk;
+	struct cursor payload;
 
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
-	    chunk.kind != CHUNK_COMMAND_LINE || chunk.version != COMMAND_LINE_VERSION)
+	if (!chunk_read_kind(record, CHUNK_COMMAND_LINE, COMMAND_LINE_VERSION, &payload))
 		return false;
-	head->since = cursor_u64(&chunk.payload);
-	head->pid = (int32_t)cursor_u32(&chunk.payload);
-	head->size = cursor_u32(&chunk.payload);
-	*arguments = cursor_bytes(&chunk.payload, head->size);
-	return !chunk.payload.overrun;
+	head->since = cursor_u64(&payload);
+	head->pid = (int32_t)cursor_u32(&payload);
+	head->size = cursor_u32(&payload);
+	*arguments = cursor_bytes(&payload, head->size);
+	return !payload.overrun;
 }
 
 struct error *timeline_queue(struct timeline *timeline, const struct record *record, uint64_t moment)

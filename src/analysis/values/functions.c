@@ -4,7 +4,7 @@
 
 #include "analysis/values/gaps.h"
 #include "base/text.h"
-#include "format/jit_chunk.h"
+#include "format/chunk.h"
 #include "image/name_match.h"
 #include "image/names.h"
 
@@ -85,8 +85,7 @@ struct error *value_table_note(struct value_table *table, const struct record *r
 {
 	struct chunk chunk;
 
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
-	    chunk.version != WATCH_VERSION)
+	if (!chunk_read(record, &chunk) || chunk.version != WATCH_VERSION)
 		return NULL;
 	if (chunk.kind == CHUNK_WATCHED_FUNCTION) {
 		values->counts_calls = false;

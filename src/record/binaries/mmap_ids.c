@@ -4,7 +4,7 @@
  * The kernel could, but the earlier stages need the inode. They have identified each file by the end of the
  * pass, so its mappings wait here until then. One whose file is gone or has no id keeps its inode.
  */
-#include "format/jit_chunk.h"
+#include "format/chunk.h"
 #include "record/stages/stage.h"
 
 enum {
@@ -32,8 +32,7 @@ static struct error *take(void *state, const void *records, size_t size)
 	struct chunk chunk;
 
 	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		if (record.type == RECORD_FINISHED_INIT && chunk_read(record_body(&record), &chunk) &&
-		    chunk.kind == CHUNK_FILE_IDENTITY)
+		if (chunk_read(&record, &chunk) && chunk.kind == CHUNK_FILE_IDENTITY)
 			TRY(metadata_add_record(&stage->files, &record, stage->base.context->notes));
 		buffer_append(record.type == PERF_RECORD_MMAP2 ? &stage->waiting : &stage->base.out,
 			      record.bytes, record.size);

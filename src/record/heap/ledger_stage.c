@@ -4,7 +4,7 @@
  * up to the end of the round before, since those of all processes have come by then.
  */
 #include "base/sort.h"
-#include "format/jit_chunk.h"
+#include "format/chunk.h"
 #include "record/heap/ledger.h"
 #include "record/stages/stage.h"
 

@@ -1,7 +1,7 @@
 #include "record/resident/steps.h"
 
+#include "format/chunk.h"
 #include "format/encode.h"
-#include "format/jit_chunk.h"
 #include "format/sample_values.h"
 
 enum {
@@ -19,8 +19,7 @@ struct error *steps_decode(const struct record *record, step_list *steps, bool *
 {
 	struct chunk chunk;
 
-	*is_chunk = record->type == RECORD_FINISHED_INIT && chunk_read(record_body(record), &chunk) &&
-		    chunk.kind == CHUNK_RESIDENT_STEPS;
+	*is_chunk = chunk_read(record, &chunk) && chunk.kind == CHUNK_RESIDENT_STEPS;
 	if (!*is_chunk)
 		return NULL;
 

@@ -1,7 +1,7 @@
 #include "record/waits/marks.h"
 
+#include "format/chunk.h"
 #include "format/encode.h"
-#include "format/jit_chunk.h"
 
 enum {
 	MARKS_IN_CHUNK = 2000
@@ -62,8 +62,7 @@ struct error *marks_decode(const struct record *record, mark_list *marks, bool *
 {
 	struct chunk chunk;
 
-	*is_chunk = record->type == RECORD_FINISHED_INIT && chunk_read(record_body(record), &chunk) &&
-		    chunk.kind == CHUNK_RECORDER_MARKS;
+	*is_chunk = chunk_read(record, &chunk) && chunk.kind == CHUNK_RECORDER_MARKS;
 	if (!*is_chunk)
 		return NULL;
 

@@ -172,7 +172,7 @@ struct error *restate_record(struct excerpt *excerpt, const struct record *recor
 
 	if (record->type == RECORD_HEADER_BUILD_ID)
 		return restate_build_id(excerpt, record);
-	if (record->type == RECORD_FINISHED_INIT && chunk_read(record_body(record), &chunk))
+	if (chunk_read(record, &chunk))
 		return restate_chunk(excerpt, record, chunk.kind);
 	copy_if(excerpt, record, excerpt_has_process(excerpt, restate_pid_of(record)));
 	return NULL;

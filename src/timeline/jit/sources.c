@@ -32,8 +32,7 @@ struct error *jit_sources_take_record(struct jit_sources *sources, const struct 
 		return note_exit(sources, record, moment);
 	if (record->type == RECORD_TIME_CONV)
 		jit_clocks_set_conversion(&sources->clocks, record_body(record));
-	if (record->type == RECORD_FINISHED_INIT && chunk_read(record_body(record), &chunk) &&
-	    chunk_is_about_jit(&chunk))
+	if (chunk_read(record, &chunk) && chunk_is_about_jit(&chunk))
 		return jit_stored_take(sources, &chunk);
 	return NULL;
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "format/jit_chunk.h"
+#include "format/chunk.h"
 #include "format/managed.h"
 #include "view/inspect/dump_sample.h"
 #include "view/script/records.h"
@@ -120,17 +120,15 @@ static void dump_function(struct buffer *out, struct cursor *payload)
 	}
 }
 
-static void dump_chunk(struct buffer *out, struct cursor *body)
+static void dump_chunk(struct buffer *out, const struct record *record, struct cursor *body)
 {
-	struct chunk chunk;
-	bool is_function = chunk_read(*body, &chunk) && chunk.kind == CHUNK_MANAGED_FUNCTION &&
-			   chunk.version == MANAGED_CHUNK_VERSION;
+	struct cursor function;
 
 	if (body->left >= sizeof(struct chunk_header) &&
 	    !memcmp(cursor_bytes(body, sizeof(CHUNK_MAGIC)), CHUNK_MAGIC, sizeof(CHUNK_MAGIC)))
 		dump_fields(out, " sonde chunk: kind %h version %h size %u", body);
-	if (is_function)
-		dump_function(out, &chunk.payload);
+	if (chunk_read_kind(record, CHUNK_MANAGED_FUNCTION, MANAGED_CHUNK_VERSION, &function))
+		dump_function(out, &function);
 	buffer_char(out, '\n');
 }
 
@@ -187,7 +185,7 @@ static bool dump_contents(struct buffer *out, const struct record *record, const
 		dump_build_id(out, record, &body);
 		break;
 	case RECORD_FINISHED_INIT:
-		dump_chunk(out, &body);
+		dump_chunk(out, record, &body);
 		break;
 	default:
 		if (record->type < ARRAY_SIZE(layouts) && layouts[record->type])
