@@ -6,12 +6,6 @@
 #include "image/fingerprint.h"
 #include "image/internal.h"
 
-static void drop(struct elf_file **file)
-{
-	elf_file_close(*file);
-	*file = NULL;
-}
-
 bool image_is_other_build(const struct image *image, struct elf_file *file)
 {
 	const struct image_identity *identity = &image->identity;
@@ -28,7 +22,7 @@ bool image_is_other_build(const struct image *image, struct elf_file *file)
 struct error *image_vet(const struct image *image, struct elf_file **file, struct error *error)
 {
 	if (*file && image_is_other_build(image, *file))
-		drop(file);
+		elf_file_drop(file);
 	return error;
 }
 
@@ -54,7 +48,7 @@ static struct error *try_without_id(const struct image *image, struct elf_file *
 		TRY(image_try_path(file, NULL, "%s/%s", image->search.cache, cache_name(&key, kind, name)));
 	/* A large file is kept without its DWARF. */
 	if (*file && (*file)->contents.size > image->identity.size)
-		drop(file);
+		elf_file_drop(file);
 	return NULL;
 }
 
@@ -100,7 +94,7 @@ struct error *image_try_unstripped_copy(const struct image *image, struct elf_fi
 		if (*file &&
 		    ((*file)->contents.size <= image->file->contents.size ||
 		     elf_is_renamed(*file, image->identity.names_hash) || image_is_other_build(image, *file)))
-			drop(file);
+			elf_file_drop(file);
 	}
 	return NULL;
 }

@@ -82,10 +82,8 @@ static struct error *check_linked(struct image *image, uint32_t checksum)
 			!image_is_other_build(image, found);
 	else
 		error = has_checksum(found, checksum, &matches);
-	if (!matches) {
-		elf_file_close(found);
-		image->debug_file = NULL;
-	}
+	if (!matches)
+		elf_file_drop(&image->debug_file);
 	return error;
 }
 
@@ -144,10 +142,8 @@ struct error *image_file_with(struct image *image, const char *name, struct elf_
 		image->debug_file_sought = true;
 		TRY(seek_debug_file(image));
 		if (image->module && image->debug_file &&
-		    !elf_place_module(image->debug_file, image->identity.base_address)) {
-			elf_file_close(image->debug_file);
-			image->debug_file = NULL;
-		}
+		    !elf_place_module(image->debug_file, image->identity.base_address))
+			elf_file_drop(&image->debug_file);
 	}
 	*file = image->debug_file && elf_section_named(image->debug_file, name) ? image->debug_file : NULL;
 	return NULL;

@@ -56,6 +56,13 @@ MUST_USE struct error *elf_file_adopt(void *bytes, size_t size, struct elf_file 
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);
 
+/* Also sets `*file` to NULL. */
+static inline void elf_file_drop(struct elf_file **file)
+{
+	elf_file_close(*file);
+	*file = NULL;
+}
+
 /* An address, offset or size, as wide as the file's class. */
 static inline uint64_t elf_word(const struct elf_file *file, struct cursor *cursor)
 {

@@ -28,8 +28,7 @@ struct error *image_try_member(const struct image *image, struct elf_file **file
 	if (!error)
 		error = elf_file_adopt(bytes, member->size, file);
 	if (*file && id && id->size && !build_id_equal(id, &(*file)->build_id)) {
-		elf_file_close(*file);
-		*file = NULL;
+		elf_file_drop(file);
 		error = error_new(ERROR_FORMAT, "%s in the archive is another build, and was not used", name);
 	}
 	return image_warn(image, error);

@@ -67,12 +67,6 @@ bool image_is_running(const struct image *image)
 	return !strcmp(boot_id, recording->kernel.boot.boot_id);
 }
 
-static void drop_file(struct image *image)
-{
-	elf_file_close(image->file);
-	image->file = NULL;
-}
-
 static struct error *open_named_vmlinux(struct image *image)
 {
 	const struct build_id *id = &image->identity.build_id;
@@ -81,7 +75,7 @@ static struct error *open_named_vmlinux(struct image *image)
 
 	TRY(image_try_path(&image->file, NULL, "%s", path));
 	if (!image->file || !elf_section_of_type(image->file, SHT_SYMTAB)) {
-		drop_file(image);
+		elf_file_drop(&image->file);
 		return image_fail(
 			image, IMAGE_UNREADABLE,
 			"%s cannot be read as an ELF file with symbols; give --vmlinux the uncompressed, "
@@ -92,7 +86,7 @@ static struct error *open_named_vmlinux(struct image *image)
 		image_accept(image);
 		return NULL;
 	}
-	drop_file(image);
+	elf_file_drop(&image->file);
 	return image_fail(image, IMAGE_MISMATCH,
 			  "%s is another build; give --vmlinux the kernel with build-id %s", path,
 			  build_id_format(id, text));
@@ -166,7 +160,7 @@ static struct error *load_file(struct image *image)
 							 image->file->contents.path ?: "the vmlinux",
 							 image_base_symbol(image), image_kernel_cure(image));
 
-			drop_file(image);
+			elf_file_drop(&image->file);
 			return error;
 		}
 		image->symbols.table.bias = image->bias = image->identity.base_address - base;
@@ -188,7 +182,7 @@ struct error *image_load_kernel_symbols(struct image *image)
 		symbol_table_free(&image->symbols.table);
 		image->symbols.source_count = 0;
 		image->symbols.sources[0].file = NULL;
-		drop_file(image);
+		elf_file_drop(&image->file);
 	}
 	if (image->file || image->problem)
 		return NULL;

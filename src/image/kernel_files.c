@@ -17,10 +17,8 @@ static void drop_if_useless(struct image *image)
 {
 	if (image->file && (!elf_section_of_type(image->file, SHT_SYMTAB) ||
 			    (image->identity.kind == IMAGE_MODULE &&
-			     !elf_place_module(image->file, image->identity.base_address)))) {
-		elf_file_close(image->file);
-		image->file = NULL;
-	}
+			     !elf_place_module(image->file, image->identity.base_address))))
+		elf_file_drop(&image->file);
 }
 
 static struct error *try_file(struct image *image, const char *root, const char *before, const char *middle,

@@ -56,10 +56,8 @@ struct error *image_try_path(struct elf_file **file, const struct build_id *id, 
 	if (*file || length >= sizeof(path))
 		return NULL;
 	TRY(error_tolerate(elf_file_open(path, file)));
-	if (*file && id && !build_id_equal(id, &(*file)->build_id)) {
-		elf_file_close(*file);
-		*file = NULL;
-	}
+	if (*file && id && !build_id_equal(id, &(*file)->build_id))
+		elf_file_drop(file);
 	return NULL;
 }
 
@@ -180,10 +178,8 @@ static struct error *try_recorded_path(struct image *image)
 	struct error *failure = error ? explain(image, path, error) : judge(image, image->file);
 
 	error_destroy(error);
-	if (image->status > IMAGE_UNVERIFIED) {
-		elf_file_close(image->file);
-		image->file = NULL;
-	}
+	if (image->status > IMAGE_UNVERIFIED)
+		elf_file_drop(&image->file);
 	return failure;
 }
 
@@ -209,8 +205,7 @@ static struct error *settle(struct image *image)
 		image_fail(image, IMAGE_UNREADABLE, "%s does not tell where its code was loaded; %s",
 			   image->file->contents.path ?: image->identity.path, symfs_cure);
 
-	elf_file_close(image->file);
-	image->file = NULL;
+	elf_file_drop(&image->file);
 	return error;
 }
 
@@ -239,8 +234,7 @@ static struct error *weigh_changed_file(struct image *image)
 	elf_file_close(changed);
 	if (image->identity.inode && !objection(image, copy))
 		return NULL;
-	elf_file_close(copy);
-	image->file = NULL;
+	elf_file_drop(&image->file);
 	return image_fail(image, IMAGE_MISMATCH,
 			  "%s has changed since the recording, and its build-id is that of several builds; "
 			  "record again, or %s",
@@ -279,10 +273,8 @@ struct error *image_locate_vdso(struct image *image)
 	TRY(image_try_archive(image, &image->file, "vdso"));
 	if (!image->file && (id->size || image_release_is_running(image)))
 		TRY((strstr(image->identity.path, "32") ? vdso_copy_i386 : vdso_copy_own)(&image->file));
-	if (image->file && id->size && !build_id_equal(id, &image->file->build_id)) {
-		elf_file_close(image->file);
-		image->file = NULL;
-	}
+	if (image->file && id->size && !build_id_equal(id, &image->file->build_id))
+		elf_file_drop(&image->file);
 	TRY(image_try_cache(image, &image->file, "vdso"));
 	if (!image->file)
 		TRY(image_fail(

@@ -189,6 +189,10 @@ enum {
 	DW_LANG_Rust = 0x1c,
 	DW_LANG_C11 = 0x1d,
 	DW_LANG_C_plus_plus_14 = 0x21,
+	DW_LANG_C_plus_plus_17 = 0x2a,
+	DW_LANG_C_plus_plus_20 = 0x2b,
+	DW_LANG_C17 = 0x2c,
+	DW_LANG_C23 = 0x3e,
 };
 
 /* Calling conventions. */

@@ -89,22 +89,12 @@ static size_t find_extent(struct dwarf_place place, const struct dwarf_entry *en
 
 static enum routine_language language_of(const struct dwarf_unit *unit)
 {
-	if (unit->language == DW_LANG_Rust)
-		return LANGUAGE_RUST;
-	switch (unit->language) {
-	case DW_LANG_Go:
-		return LANGUAGE_GO;
-	case DW_LANG_C_plus_plus:
-	case DW_LANG_C_plus_plus_03:
-	case DW_LANG_C_plus_plus_11:
-	case DW_LANG_C_plus_plus_14:
-	case 0x2a: /* C++17 */
-	case 0x2b: /* C++20 */
-	case DW_LANG_ObjC:
-		return LANGUAGE_C;
-	default:
-		return dwarf_is_c(unit) ? LANGUAGE_C : LANGUAGE_OTHER;
-	}
+	enum language language = dwarf_language(unit);
+
+	if (language == LANG_RUST || language == LANG_GO)
+		return language == LANG_RUST ? LANGUAGE_RUST : LANGUAGE_GO;
+	return language == LANG_CXX || unit->language == DW_LANG_ObjC || dwarf_is_c(unit) ? LANGUAGE_C
+											  : LANGUAGE_OTHER;
 }
 
 static void read_routine(struct dwarf_routines *routines, struct dwarf_place place, uint64_t bias,
@@ -191,6 +181,12 @@ static void read_arguments(struct dwarf_context *context, struct dwarf_place pla
 		site->argument_count = list.count;
 }
 
+static const char *symbol_of(struct dwarf_place function)
+{
+	return dwarf_inherited_string(function, ATTRIBUTE_LINKAGE_NAME)
+		       ?: dwarf_inherited_string(function, ATTRIBUTE_NAME);
+}
+
 static struct call_site read_call(struct dwarf_types *types, const struct dwarf_children *call, uint64_t bias)
 {
 	const struct dwarf_entry *entry = &call->entry;
@@ -203,8 +199,7 @@ static struct call_site read_call(struct dwarf_types *types, const struct dwarf_
 	struct call_site site = {
 		.return_address = { after ? after + bias : 0 },
 		.is_tail = dwarf_flag(entry, ATTRIBUTE_TAIL_CALL),
-		.callee_name = dwarf_inherited_string(origin, ATTRIBUTE_LINKAGE_NAME)
-				       ?: dwarf_inherited_string(origin, ATTRIBUTE_NAME),
+		.callee_name = symbol_of(origin),
 		.target = dwarf_location_at(unit, dwarf_get(entry, ATTRIBUTE_CALL_TARGET), 0, false),
 	};
 	struct indexed_range extent;
@@ -255,8 +250,7 @@ bool dwarf_unit_inlines(struct dwarf_unit *unit, bool (*is_wanted)(void *context
 
 		struct dwarf_place origin =
 			dwarf_reference(unit, dwarf_get(&entry, ATTRIBUTE_ABSTRACT_ORIGIN));
-		const char *name = dwarf_inherited_string(origin, ATTRIBUTE_LINKAGE_NAME)
-					   ?: dwarf_inherited_string(origin, ATTRIBUTE_NAME);
+		const char *name = symbol_of(origin);
 
 		if (name && is_wanted(context, name))
 			return true;

@@ -236,20 +236,29 @@ static void read_members(struct dwarf_types *types, struct dwarf_place place, un
 	type->count = type->members ? list.count : 0;
 }
 
-static enum language language_of(const struct dwarf_unit *unit)
+enum language dwarf_language(const struct dwarf_unit *unit)
 {
 	switch (unit->language) {
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+	case DW_LANG_C17:
+	case DW_LANG_C23:
+		return LANG_C;
 	case DW_LANG_C_plus_plus:
 	case DW_LANG_C_plus_plus_03:
 	case DW_LANG_C_plus_plus_11:
 	case DW_LANG_C_plus_plus_14:
+	case DW_LANG_C_plus_plus_17:
+	case DW_LANG_C_plus_plus_20:
 		return LANG_CXX;
 	case DW_LANG_Rust:
 		return LANG_RUST;
 	case DW_LANG_Go:
 		return LANG_GO;
 	default:
-		return unit->language && dwarf_is_c(unit) ? LANG_C : LANG_UNKNOWN;
+		return LANG_UNKNOWN;
 	}
 }
 
@@ -265,7 +274,7 @@ static void read_record(struct dwarf_types *types, struct dwarf_place place, con
 		return;
 	}
 	type->kind = entry->tag == DW_TAG_union_type ? DATA_UNION : DATA_STRUCT;
-	type->language = language_of(place.unit);
+	type->language = dwarf_language(place.unit);
 	read_members(types, place, depth, type);
 	if (dwarf_has(entry, ATTRIBUTE_CALLING_CONVENTION))
 		type->by_reference =

@@ -5,6 +5,7 @@
 #include "base/interner.h"
 #include "image/data_type.h"
 #include "image/dwarf/tree.h"
+#include "image/language.h"
 
 /* Set `context`, and zero the rest. */
 struct dwarf_types {
@@ -23,10 +24,10 @@ void dwarf_type_name(struct dwarf_place place, struct buffer *out);
 /* The length of one dimension of an array, or 0. */
 uint64_t dwarf_subrange_length(const struct dwarf_entry *subrange);
 
+enum language dwarf_language(const struct dwarf_unit *unit);
+
+/* A partial unit, which dwz makes, names no language. */
 static inline bool dwarf_is_c(const struct dwarf_unit *unit)
 {
-	/* The last two are C17 and C23. A partial unit, which dwz makes, names no language. */
-	return !unit->language || unit->language == DW_LANG_C89 || unit->language == DW_LANG_C ||
-	       unit->language == DW_LANG_C99 || unit->language == DW_LANG_C11 || unit->language == 0x2c ||
-	       unit->language == 0x3e;
+	return !unit->language || dwarf_language(unit) == LANG_C;
 }
