@@ -57,9 +57,7 @@ struct error *allocator_frames_drop(struct worker *worker, struct stack *stack)
 	}
 	if (!count)
 		return NULL;
-	stack->depth -= count;
-	memmove(stack->frames, stack->frames + count, stack->depth * sizeof(*stack->frames));
-	memmove(stack->addresses, stack->addresses + count, stack->depth * sizeof(*stack->addresses));
+	stack_remove(stack, 0, count);
 	stack->addresses[0] = arch_within_call(worker->metadata->arch, stack->addresses[0]);
 	return NULL;
 }

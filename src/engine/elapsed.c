@@ -101,8 +101,7 @@ static void note_limits_of_path(struct engine *engine)
 		  "wake-ups were not recorded, which needs privilege (" WAKE_UPS_NEED
 		  "), so the critical path "
 		  "follows only exits, and up to %.0f%% of it is [unknown waker]; --latency needs no "
-		  "privilege, "
-		  "and shows the code that ran while few other threads did",
+		  "privilege, and shows the code that ran while few other threads did",
 		  100 * (double)time_in_doubt(path) / length);
 }
 

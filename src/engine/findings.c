@@ -216,8 +216,7 @@ struct error *findings_suggest_frames(const struct engine *engine, struct notes 
 	if (2 * samples > total)
 		notes_add(notes,
 			  "%.0f%% of the samples are in the runtime's own functions; `--frames managed` "
-			  "charges "
-			  "them to the program's",
+			  "charges them to the program's",
 			  percentage(samples, total));
 	return NULL;
 }

@@ -13,7 +13,7 @@ struct spelling {
 	const char *modifiers; /* or NULL */
 };
 
-struct merger {
+struct joiner {
 	const struct metadata *metadata;
 	struct arena *arena;
 	MAP(const char *) pmus; /* their names, by type */
@@ -37,13 +37,13 @@ static struct spelling spelling_of(const struct event *event)
 	return (struct spelling){ open + 1, (int)(close - open - 1), close + 1 + (close[1] == ':') };
 }
 
-static struct error *read_pmus(struct merger *merger)
+static struct error *read_pmus(struct joiner *joiner)
 {
-	struct cursor section = metadata_feature(merger->metadata, FEATURE_PMU_MAPPINGS);
+	struct cursor section = metadata_feature(joiner->metadata, FEATURE_PMU_MAPPINGS);
 
 	for (uint32_t count = cursor_u32(&section); count && section.left; count--) {
 		uint32_t type = cursor_u32(&section);
-		const char **name = map_put(&merger->pmus, &type);
+		const char **name = map_put(&joiner->pmus, &type);
 
 		TRY_ALLOC(name);
 		*name = feature_string(&section);
@@ -52,16 +52,16 @@ static struct error *read_pmus(struct merger *merger)
 }
 
 /* Appends what tells the event's kind of core from the others. Returns false if it belongs to none. */
-static bool append_core(struct merger *merger, const struct event *event)
+static bool append_core(struct joiner *joiner, const struct event *event)
 {
 	uint32_t type =
 		attr_is_generic(&event->attr) ? event->attr.config >> PERF_PMU_TYPE_SHIFT : event->attr.type;
-	const char *const *pmu = map_get(&merger->pmus, &type);
+	const char *const *pmu = map_get(&joiner->pmus, &type);
 
 	if (attr_is_generic(&event->attr) ? type != 0 : pmu && hybrid_names_core(*pmu))
-		buffer_append(&merger->key, &type, sizeof(type));
+		buffer_append(&joiner->key, &type, sizeof(type));
 	else if (spelling_of(event).modifiers)
-		buffer_append(&merger->key, event->name, strcspn(event->name, "/"));
+		buffer_append(&joiner->key, event->name, strcspn(event->name, "/"));
 	else
 		return false;
 	return true;
@@ -82,7 +82,7 @@ static void append_subject(struct buffer *key, const struct event *event)
 	buffer_char(key, '\0');
 }
 
-static struct error *drop_pmu(struct merger *merger, struct event *event)
+static struct error *drop_pmu(struct joiner *joiner, struct event *event)
 {
 	struct spelling spelling = spelling_of(event);
 
@@ -92,7 +92,7 @@ static struct error *drop_pmu(struct merger *merger, struct event *event)
 		return NULL;
 
 	bool is_word = strcspn(spelling.terms, ",=") > (size_t)spelling.length;
-	const char *name = arena_printf(merger->arena, "%s%.*s%s%s", is_word ? "" : "cpu/", spelling.length,
+	const char *name = arena_printf(joiner->arena, "%s%.*s%s%s", is_word ? "" : "cpu/", spelling.length,
 					spelling.terms,
 					!is_word	      ? "/"
 					: *spelling.modifiers ? ":"
@@ -107,26 +107,26 @@ static struct error *drop_pmu(struct merger *merger, struct event *event)
 /*
  * An event that was asked for twice stays two: the first of each kind of core go together, then the second.
  */
-static struct error *merge_event(struct merger *merger, struct event *event)
+static struct error *merge_event(struct joiner *joiner, struct event *event)
 {
-	struct buffer *key = &merger->key;
+	struct buffer *key = &joiner->key;
 
 	key->size = 0;
 	append_subject(key, event);
 
 	size_t subject_size = key->size;
 
-	if (!append_core(merger, event))
+	if (!append_core(joiner, event))
 		return NULL;
 
-	uint32_t *repeats = key->failed ? NULL : map_put_bytes(&merger->repeats, key->bytes, key->size);
+	uint32_t *repeats = key->failed ? NULL : map_put_bytes(&joiner->repeats, key->bytes, key->size);
 
 	TRY_ALLOC(repeats);
 	key->size = subject_size;
 	buffer_append(key, repeats, sizeof(*repeats));
 	++*repeats;
 
-	struct event **first = key->failed ? NULL : map_put_bytes(&merger->firsts, key->bytes, key->size);
+	struct event **first = key->failed ? NULL : map_put_bytes(&joiner->firsts, key->bytes, key->size);
 
 	TRY_ALLOC(first);
 	if (!*first) {
@@ -136,25 +136,25 @@ static struct error *merge_event(struct merger *merger, struct event *event)
 	event->merged_into = *first;
 	event->next_merged = (*first)->next_merged;
 	(*first)->next_merged = event;
-	return drop_pmu(merger, *first);
+	return drop_pmu(joiner, *first);
 }
 
-static void merger_free(struct merger *merger)
+static void joiner_free(struct joiner *joiner)
 {
-	map_free(&merger->pmus);
-	map_free(&merger->repeats);
-	map_free(&merger->firsts);
-	buffer_free(&merger->key);
+	map_free(&joiner->pmus);
+	map_free(&joiner->repeats);
+	map_free(&joiner->firsts);
+	buffer_free(&joiner->key);
 }
 
 struct error *hybrid_merge_events(const struct metadata *metadata, struct arena *arena)
 {
-	CLEANUP(merger_free) struct merger merger = { metadata, arena };
+	CLEANUP(joiner_free) struct joiner joiner = { metadata, arena };
 
 	if (metadata->events.count < 2)
 		return NULL;
-	TRY(read_pmus(&merger));
+	TRY(read_pmus(&joiner));
 	vector_for_each(event, &metadata->events)
-		TRY(merge_event(&merger, *event));
+		TRY(merge_event(&joiner, *event));
 	return NULL;
 }

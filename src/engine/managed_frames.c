@@ -8,14 +8,6 @@ enum {
 	MANAGED_CONTEXT = 7 << 1 /* the place cache's context of no space, in a mode that does not exist */
 };
 
-static uint32_t intern_key(struct worker *worker, const struct frame_key *key)
-{
-	uint32_t frame = interner_add(&worker->keys, key, sizeof(*key));
-
-	worker->failed |= frame == NO_ID;
-	return frame;
-}
-
 bool managed_place_function(struct worker *worker, uint64_t word, uint32_t *frame)
 {
 	struct cached_place *place = worker_place_slot(worker, MANAGED_CONTEXT, RUNTIME_ADDRESS(word));
@@ -30,7 +22,7 @@ bool managed_place_function(struct worker *worker, uint64_t word, uint32_t *fram
 		struct frame_key key = { function->object, NULL, managed_value(word), PERF_RECORD_MISC_USER,
 					 .executable = true };
 
-		*place = (struct cached_place){ word, FOREVER, MANAGED_CONTEXT, intern_key(worker, &key) };
+		*place = (struct cached_place){ word, FOREVER, MANAGED_CONTEXT, worker_intern(worker, &key) };
 	}
 	*frame = place->frame;
 	return *frame != NO_ID;
@@ -48,7 +40,7 @@ uint32_t managed_doubt_frame(struct worker *worker, uint32_t frame)
 	key.offset += key.jit->range.start;
 	key.jit = NULL;
 	key.has_jit_names = true;
-	return intern_key(worker, &key);
+	return worker_intern(worker, &key);
 }
 
 uint32_t managed_place_sampled_(struct worker *worker, const struct sample *sample, uint32_t frame)

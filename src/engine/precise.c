@@ -2,6 +2,7 @@
 
 #include "arch/frame_convention.h"
 #include "arch/x86_instruction.h"
+#include "base/text.h"
 #include "engine/return_sites.h"
 #include "image/code.h"
 
@@ -30,7 +31,7 @@ static bool precedes_ice_lake(const char *cpu_id)
 {
 	static const char family[] = "GenuineIntel";
 	static const uint8_t late_models[] = { 0x75, 0x7a, 0x85, 0x8e, 0x9e, 0xa5, 0xa6 };
-	const char *rest = cpu_id && !strncmp(cpu_id, family, strlen(family)) ? cpu_id + strlen(family) : "";
+	const char *rest = cpu_id && text_starts_with(cpu_id, family) ? cpu_id + strlen(family) : "";
 
 	if (!rest[0] || rest[1] != '6' || rest[2] != rest[0])
 		return false;

@@ -204,9 +204,9 @@ static struct error *append_cure(const struct engine *engine, struct ending endi
 		cure_append_record_option(engine, "-g -e cycles", cure);
 		break;
 	case UNWIND_MANAGED_UNVERIFIED:
-		buffer_string(cure, "unless the program ran for only a moment or another warning gives the "
-				    "cause, record as root, or on a less busy "
-				    "machine with Linux 6.12 or later");
+		buffer_string(cure,
+			      "unless the program ran for only a moment or another warning gives the "
+			      "cause, record as root, or on a less busy machine with Linux 6.12 or later");
 		break;
 	default:
 		break;

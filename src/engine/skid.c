@@ -43,15 +43,6 @@ static struct error *has_returned_to(struct worker *worker, const struct leaf *s
 	return NULL;
 }
 
-static void drop(struct stack *stack, uint32_t index, uint32_t count)
-{
-	size_t moved = (stack->depth -= count) - index;
-
-	memmove(stack->addresses + index, stack->addresses + index + count,
-		moved * sizeof(*stack->addresses));
-	memmove(stack->frames + index, stack->frames + index + count, moved * sizeof(*stack->frames));
-}
-
 /* How many frames from `index` on came to be after the sample, or are the sampled one. */
 static struct error *count_late(struct worker *worker, const struct leaf *sampled, const struct stack *stack,
 				uint32_t index, uint32_t *count)
@@ -79,7 +70,7 @@ struct error *skid_fit_leaf(struct worker *worker, const struct viewpoint *from,
 	TRY(leaf_of(worker, frame, &sampled));
 	TRY(count_late(worker, &sampled, stack, index, &late));
 	if (late) {
-		drop(stack, index, late - 1);
+		stack_remove(stack, index, late - 1);
 		stack->addresses[index] = address;
 		stack->frames[index] = frame;
 	} else if (stack->depth < STACK_MAX_DEPTH) {
@@ -97,7 +88,7 @@ struct error *skid_fit_stack(struct worker *worker, const struct sample *sample,
 	while (sample->mode == PERF_RECORD_MISC_USER && entered < stack->depth &&
 	       worker_frame_key(worker, stack->frames[entered])->mode == PERF_RECORD_MISC_KERNEL)
 		entered++;
-	drop(stack, 0, entered);
+	stack_remove(stack, 0, entered);
 	if (!stack->depth || worker_frame_key(worker, stack->frames[0])->mode != sample->mode)
 		return NULL;
 	return skid_fit_leaf(worker, from, sample->ip, 0, stack);

@@ -38,6 +38,15 @@ static inline void stack_insert(struct stack *stack, uint32_t index, uint64_t ad
 	stack->frames[index] = frame;
 }
 
+static inline void stack_remove(struct stack *stack, uint32_t index, uint32_t count)
+{
+	size_t moved = (stack->depth -= count) - index;
+
+	memmove(stack->addresses + index, stack->addresses + index + count,
+		moved * sizeof(*stack->addresses));
+	memmove(stack->frames + index, stack->frames + index + count, moved * sizeof(*stack->frames));
+}
+
 /*
  * Callers are few, but sampled addresses are many. This fetches the place of a later record's, on the guess
  * that it is a sample of `event` in `space`. A wrong guess does no harm.

@@ -107,8 +107,7 @@ static struct error *count_threads(struct engine *engine)
 				"%s has no context switches, so it does not say how many threads ran at once",
 				metadata->path),
 			"record it with --latency, --switch-events or --wall, or run `sonde report --latency "
-			"-- "
-			"COMMAND`");
+			"-- COMMAND`");
 	if (!metadata_is_timed(metadata) || !metadata_samples(metadata, PERF_SAMPLE_TID))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "the context switches in %s lack their times or threads",

@@ -36,10 +36,8 @@ static uint32_t place_label(struct worker *worker, const struct wall_sample *wal
 								: WALL_LABEL_NO_STACK;
 	struct frame_key key = { labels, NULL, (uint64_t)label << 32, PERF_RECORD_MISC_USER,
 				 .executable = true };
-	uint32_t frame = interner_add(&worker->keys, &key, sizeof(key));
 
-	worker->failed |= frame == NO_ID;
-	return frame;
+	return worker_intern(worker, &key);
 }
 
 uint32_t wall_place_label(struct worker *worker, const struct sample *sample)

@@ -51,10 +51,8 @@ void worker_fill_place(struct worker *worker, const struct viewpoint *from, stru
 		key.has_jit_names = found.mapping->may_hold_jit && space_has_jit_names(from->space);
 	}
 
-	uint32_t frame = interner_add(&worker->keys, &key, sizeof(key));
-
-	worker->failed |= frame == NO_ID;
-	*place = (struct cached_place){ at.value, found.valid, place_context(*from, is_return), frame };
+	*place = (struct cached_place){ at.value, found.valid, place_context(*from, is_return),
+					worker_intern(worker, &key) };
 }
 
 uint32_t worker_place_in_any_mode(struct worker *worker, const struct task_state *task, uint64_t moment,

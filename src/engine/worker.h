@@ -103,6 +103,15 @@ static inline uint32_t place_context(struct viewpoint from, bool is_return)
 	return (from.space ? from.space->id + 1 : 0) << 4 | from.mode << 1 | is_return;
 }
 
+/* The worker's number for a frame. Without memory it sets `failed`, and returns NO_ID. */
+static inline uint32_t worker_intern(struct worker *worker, const struct frame_key *key)
+{
+	uint32_t frame = interner_add(&worker->keys, key, sizeof(*key));
+
+	worker->failed |= frame == NO_ID;
+	return frame;
+}
+
 void worker_fill_place(struct worker *worker, const struct viewpoint *from, struct runtime_address at,
 		       bool is_return, struct cached_place *place);
 

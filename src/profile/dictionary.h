@@ -30,7 +30,7 @@ struct dictionary {
 	struct interner hosts; /* in the order of their first recordings */
 	struct interner label_sets; /* arrays of struct label_value, in the order of a profile's `labels` */
 	uint64_t stack_ends[UNWIND_END_COUNT]; /* samples by why their stack ends */
-	struct interner areas; /* struct data_area */
+	struct interner areas; /* struct data_area, and the allocations that those point to */
 	struct interner texts;
 	struct arena arena;
 };

@@ -1,14 +1,14 @@
 #include "profile/slices.h"
 
-struct thread_life {
+struct sampled_life {
 	struct span time;
 	bool is_known;
 	unsigned shift; /* from a time to its slice */
 };
 
 struct slicer {
-	MAP(struct thread_life) lives;
-	struct thread_life *last; /* or NULL */
+	MAP(struct sampled_life) lives;
+	struct sampled_life *last; /* or NULL */
 	uint32_t last_tid;
 	struct id_table index; /* of the samples that are kept */
 };
@@ -20,7 +20,7 @@ static void slicer_free(struct slicer *slicer)
 }
 
 /* NULL without memory. */
-static inline struct thread_life *life_of(struct slicer *slicer, uint32_t tid)
+static inline struct sampled_life *life_of(struct slicer *slicer, uint32_t tid)
 {
 	if (!slicer->last || slicer->last_tid != tid)
 		slicer->last = map_put(&slicer->lives, &tid);
@@ -28,7 +28,7 @@ static inline struct thread_life *life_of(struct slicer *slicer, uint32_t tid)
 	return slicer->last;
 }
 
-static uint64_t slice_time(const struct thread_life *life, uint64_t time)
+static uint64_t slice_time(const struct sampled_life *life, uint64_t time)
 {
 	return time == life->time.first || time == life->time.last
 		       ? time
@@ -71,7 +71,7 @@ struct error *samples_slice(profile_samples *samples, size_t first, const uint32
 	uint32_t count = 0;
 
 	for (size_t i = first; i < samples->count; i++) {
-		struct thread_life *life = life_of(&slicer, tids[samples->items[i].entry]);
+		struct sampled_life *life = life_of(&slicer, tids[samples->items[i].entry]);
 		uint64_t time = samples->items[i].time;
 
 		TRY_ALLOC(life);
@@ -85,7 +85,7 @@ struct error *samples_slice(profile_samples *samples, size_t first, const uint32
 			life->shift++;
 	for (size_t i = first; i < samples->count; i++) {
 		struct profile_sample sample = samples->items[i];
-		const struct thread_life *life = life_of(&slicer, tids[sample.entry]);
+		const struct sampled_life *life = life_of(&slicer, tids[sample.entry]);
 
 		TRY_ALLOC(life);
 		sample.time = slice_time(life, sample.time);

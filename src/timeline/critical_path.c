@@ -226,8 +226,7 @@ static struct error *index_by_life(struct critical_path *path)
 {
 	vector_for_each(span, &path->spans)
 		TRY_ALLOC(vector_push(&path->by_life, *span));
-	if (path->by_life.count)
-		qsort(path->by_life.items, path->by_life.count, sizeof(struct path_span), compare_by_life);
+	vector_sort(&path->by_life, compare_by_life);
 	return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "timeline/states.h"
 
+#include "base/search.h"
+
 static struct error *life_for(struct thread_states *states, const struct thread_states_chunk *head,
 			      uint64_t start, struct thread_life **life)
 {
@@ -76,33 +78,18 @@ struct error *thread_states_take(struct thread_states *states, const struct reco
 const struct thread_life *thread_states_find(const struct thread_states *states, int32_t tid, uint64_t time)
 {
 	const u32_vector *known = map_get(&states->lives_by_tid, &tid);
-	size_t low = 0, high = known ? known->count : 0;
+	const struct thread_life *lives = states->lives.items;
+	size_t begun = known ? search_boundary(i, 0, known->count,
+					       thread_life_start(&lives[known->items[i]]) <= time)
+			     : 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (thread_life_start(&states->lives.items[known->items[middle]]) <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &states->lives.items[known->items[low - 1]] : NULL;
+	return begun ? &lives[known->items[begun - 1]] : NULL;
 }
 
 /* The index of the first stretch that ends after `time`, or their number. */
 static size_t first_ending_after(const struct thread_life *life, uint64_t time)
 {
-	size_t low = 0, high = life->stretches.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (life->stretches.items[middle].end <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, 0, life->stretches.count, life->stretches.items[i].end <= time);
 }
 
 const struct stretch *thread_life_stretch_at(const struct thread_life *life, uint64_t time)
