@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "engine/cures.h"
 #include "engine/internal.h"
 #include "engine/wall_frames.h"
 
@@ -91,8 +92,8 @@ static void note_limits_of_path(struct engine *engine)
 		notes_add(
 			&engine->notes,
 			"%.1f%% of the critical path is [lost records], and no chain of wake-ups is followed "
-			"across them; record with a larger -m",
-			100 * (double)path->unknown / length);
+			"across them; record with %s",
+			100 * (double)path->unknown / length, cure_for_recorded_rings(engine));
 	if (states->has_wakers || states->lives.count == 1)
 		return;
 	vector_for_each(worker, &engine->workers)

@@ -1,5 +1,6 @@
 /* A pass of its own over the blocks, for who ran when. The scan has no time to spare for it. */
 #include "base/clock.h"
+#include "engine/cures.h"
 #include "engine/internal.h"
 
 enum {
@@ -126,7 +127,7 @@ struct error *elapsed_read_switches(struct engine *engine)
 	if (unknown)
 		notes_add(&engine->notes,
 			  "records were lost, so for %.3f s the parallelism is unknown, and the latency an "
-			  "estimate; record with a larger -m",
-			  (double)unknown / SECOND);
+			  "estimate; record with %s",
+			  (double)unknown / SECOND, cure_for_recorded_rings(engine));
 	return NULL;
 }

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from devkit.perfdata import BASIC, Event, Flag, Recording, Sample
-from helpers import images, support
+from helpers import drawn_threads, images, jit_chunks, support
 
 SOURCES = support.PROGRAMS / "hints"
 ROUNDS = 200_000_000
@@ -221,6 +221,15 @@ def test_the_hint_on_loss_names_the_rate_s_own_flag(sonde, flags, step):
     made.lost(5, time=2)
     made.write(sonde.directory / "perf.data")
     assert warning(sonde("report"), "lost while recording").endswith(f"a larger -m or {step}")
+
+
+@pytest.mark.parametrize("flag", ["--critical-path", "--latency"])
+@pytest.mark.parametrize("limit, step", [(0, "a larger -m"), (2, "(`ulimit -l`)")])
+def test_a_gap_in_the_threads_states_asks_for_what_limited_the_rings(sonde, flag, limit, step):
+    made = drawn_threads.wall(main="##???##")
+    jit_chunks.add_chunk(made, jit_chunks.COPY_LIMIT, made.pack("3I", limit, 64, 0))
+    made.write(sonde.directory / "perf.data")
+    assert warning(sonde("report", flag), "; record with ").endswith(step)
 
 
 def test_an_analysis_command_names_its_own_flag_for_the_rate(sonde):
