@@ -17,7 +17,7 @@ static const struct {
 	{ "archive", fuzz_archive },   { "dwarf", fuzz_dwarf },		  { "elf", fuzz_elf },
 	{ "event", fuzz_event },       { "expression", fuzz_expression }, { "jitdump", fuzz_jitdump },
 	{ "kallsyms", fuzz_kallsyms }, { "perf_map", fuzz_perf_map },	  { "recording", fuzz_recording },
-	{ "runtime", fuzz_runtime },   { "unwind", fuzz_unwind },
+	{ "runtime", fuzz_runtime },   { "source_map", fuzz_source_map }, { "unwind", fuzz_unwind },
 };
 
 static void (*target)(struct cursor input);

@@ -21,6 +21,7 @@ void fuzz_kallsyms(struct cursor input);
 void fuzz_perf_map(struct cursor input);
 void fuzz_recording(struct cursor input);
 void fuzz_runtime(struct cursor input);
+void fuzz_source_map(struct cursor input);
 void fuzz_unwind(struct cursor input);
 
 /* libFuzzer's interface, which fuzz/replay.c calls too. */

@@ -9,6 +9,7 @@ fuzz_sources = files(
   'perf_map.c',
   'recording.c',
   'runtime.c',
+  'source_map.c',
   'unwind.c',
 )
 

@@ -37,6 +37,11 @@ static const struct {
 	{ &report_command, NAMING "--waits --format=json" },
 	{ &report_command, NAMING "--stdio --latency --sort=parallelism,sym" },
 	{ &export_command, NAMING "--format=firefox -o -" },
+	{ &report_command, NAMING "--summary" },
+	{ &report_command, NAMING "--stdio --frames=own" },
+	{ &report_command, NAMING "--stdio --within=step --slower=1ns" },
+	{ &mem_command, NAMING "--format=json --sort=allocated-at,type,field" },
+	{ &mem_command, NAMING "--layout --format=json" },
 };
 
 static void remove_what_was_made(void)

@@ -2,7 +2,9 @@
 
 Each target gets DIR/TARGET to run in, with its inputs under seeds/ and the files that those refer to.
 """
+import base64
 import itertools
+import json
 import lzma
 import random
 import shutil
@@ -13,11 +15,14 @@ from pathlib import Path
 from devkit.jitdump import DEBUG_INFO, Jitdump
 from devkit.perfdata import BASIC, CONTEXT_USER, CONTEXT_USER_DEFERRED, Event, Flag, Record, Sample
 from helpers import drawn_threads, images, jit_chunks, pmus, saved_images, specimens, support, tracepoint_data
+from helpers.managed_recordings import Managed
 from helpers.specimens import APP, DATA
 
-COMMANDS, WALL_COMMANDS = 16, (0, 13, 16, 17, 18, 19)  # in fuzz/recording.c
+# Places in the table of fuzz/recording.c.
+COMMANDS, WALL_COMMANDS, HEAP_COMMANDS = 16, (0, 13, 16, 17, 18, 19, 20), (0, 4, 12, 13, 20, 23, 24)
+CALL_COMMANDS, MANAGED_COMMANDS = (9, 10, 22), (0, 3, 13, 20, 21)
 JIT, STACK = 0x7f1000000000, 0x7ffe00000000
-PERF_REGISTERS, COMMAND_LINE = 0xff0fff, 70
+PERF_REGISTERS = 0xff0fff
 SMALL = "-O2 -g -fPIC -shared -nostdlib -Wl,--build-id,-z,max-page-size=16,-z,noseparate-code,-z,norelro"
 AARCH64 = "aarch64-linux-gnu-gcc"
 
@@ -72,10 +77,12 @@ class Seeds:
         section = images.sections(path).get(name, images.Section(0, 0, 0, ""))
         return section.address, path.read_bytes()[section.offset:section.offset + section.size]
 
-    def _stacks(self, code, **layout):
+    def _stacks(self, code, more_events=(), **layout):
         """Samples at these addresses, with registers, a stack copy and a data address."""
         fields = BASIC | Sample.CALLCHAIN | Sample.REGS_USER | Sample.STACK_USER | Sample.ADDR | Sample.DATA_SRC
-        recording = specimens.started([Event(sample_type=fields, regs_user=PERF_REGISTERS, stack_user=64)], **layout)
+        event = Event(sample_type=fields | Sample.IDENTIFIER * bool(more_events), regs_user=PERF_REGISTERS,
+                      stack_user=64)
+        recording = specimens.started([event, *more_events], **layout)
         recording.mmap2(7, APP, 0x2000, "/opt/app", build_id=bytes.fromhex(images.build_id(self.app)), time=3)
         recording.mmap2(7, JIT, 0x1000, "//anon", prot="rwx", time=3)
         recording.mmap2(7, DATA, 0x1000, "/dev/shm/q", prot="rw-", shared=True, device=(0, 25), inode=9, time=3)
@@ -144,6 +151,31 @@ class Seeds:
             recording.tool_record(type, recording.words([1, 1, 2, 0, 0, 0, 0]))
         return recording
 
+    def _heap(self):
+        """Two blocks that the samples touch, one of which the child frees."""
+        names = "heap-allocated", "heap-peak", "heap-live"
+        fields = BASIC | Sample.CALLCHAIN | Sample.IDENTIFIER
+        made = self.native(more_events=[Event(name, config=9, sample_type=fields) for name in names])
+        code = APP + self._section(self.app, ".text")[0]
+        for since, pid, parent in (2, 7, 0), (60, 8, 7):
+            jit_chunks.add_chunk(made, jit_chunks.HEAP_PROCESS, made.pack("QiiII", since, pid, parent, 0, 0))
+        for time, event in itertools.product((50, 51), (1, 2, 3)):
+            made.sample(7, code + 8, time=time, event=event, period=24, callchain=[CONTEXT_USER, code + 8, code + 20])
+        blocks = (50, 200, DATA, 7, 0), (51, 300, DATA + 24, 7, 1), (140, 300, DATA + 24, 8, 3)
+        jit_chunks.add_chunk(made, jit_chunks.HEAP_BLOCKS, b"".join(
+            made.pack("5QiiII", start, end, address, 24, 24, pid, pid, fate, 0)
+            for start, end, address, pid, fate in blocks))
+        return made
+
+    def _calls(self):
+        """Nested calls, one that ends on another thread, and one that does not end."""
+        made = self.native()
+        jit_chunks.add_chunk(made, jit_chunks.TIMED_FUNCTIONS, made.words([1]) + b"step\0")
+        jit_chunks.add_chunk(made, jit_chunks.CALLS, b"".join(
+            made.pack("3Q3iI", start, end, end - start, 7, 7, end_tid, 0)
+            for start, end, end_tid in ((100, 145, 7), (120, 130, 7), (140, 150, 8), (150, 160, 0))))
+        return made
+
     def recording(self):
         self._put("jit-7.dump", self.dump().data)
         knocks = tracepoint_data.knocks(self.directory).read_bytes()
@@ -157,8 +189,12 @@ class Seeds:
         for data, command in itertools.product(others, (0, 1, 3, 7)):
             yield data + bytes([command])
         wall = drawn_threads.wall(main="#mm2.#uu3#jjjj#!", holder="####??pp3####", worker=" ##ss##u1####!")
-        jit_chunks.add_chunk(wall, COMMAND_LINE, wall.pack("QiI", 0, drawn_threads.PID, 7) + b"app\0-v\0")
-        yield from (wall.as_file() + bytes([command]) for command in WALL_COMMANDS)
+        jit_chunks.add_chunk(wall, jit_chunks.COMMAND_LINE, wall.pack("QiI", 0, drawn_threads.PID, 7) + b"app\0-v\0")
+        managed = Managed()
+        managed.add(2, ("py::main:/app/a.py", 3), ("py::loads:/usr/lib/python3/json/a.py", 9), ("[GC]", 0))
+        for recording, commands in ((wall, WALL_COMMANDS), (self._heap(), HEAP_COMMANDS),
+                                    (self._calls(), CALL_COMMANDS), (managed, MANAGED_COMMANDS)):
+            yield from (recording.as_file() + bytes([command]) for command in commands)
 
     def recorded(self):
         """More inputs for `recording`, with the chunks and features that only a real recorder writes."""
@@ -171,10 +207,11 @@ class Seeds:
                 (self.sonde, "record", "-F", "100", "--call-graph=dwarf,256", "-e", "cpu-clock:u"),
                 (self.sonde, "record", "-F", "100", "--off-cpu"),
                 (self.sonde, "record", "-F", "100", "--wall"),
+                (self.sonde, "record", "-F", "100", "--heap"),
                 (support.perf_in(self.directory), "record", "-F", "200", "-g", "--namespaces", "--all-cgroups", "-k1")]
         for tool, *words in runs:
             if tool(*words, "-N", "--", busy, "30", "child", status=None).returncode == 0:
-                for command in WALL_COMMANDS if "--wall" in words else (0, 1, 3, 7, 13):
+                for command in {"--wall": WALL_COMMANDS, "--heap": HEAP_COMMANDS}.get(words[-1], (0, 1, 3, 7, 13)):
                     yield (self.directory / "perf.data").read_bytes() + bytes([command])
 
     def runtime(self, every_version=False):
@@ -199,6 +236,13 @@ class Seeds:
         self.generated().write(self.directory / "perf.data")
         yield from (MAP, b"\xef\xbb\xbf" + MAP.upper().replace(b"\n", b"\r\n\r\n"),
                     MAP + MAP.replace(b" 40 ", b"\t0x80\t"), b"junk\n0x" + MAP.rstrip(), MAP.decode().encode("utf-16"))
+
+    def source_map(self):
+        plain = {"version": 3, "sources": ["../src/a.ts", None, "webpack:///./b%20c.ts"], "names": ["step"],
+                 "mappings": "AAAA,SAASA,UACE;AEAA,C;;mBDEgB"}
+        for members in {}, {"sourceRoot": "file:///src", "sourcesContent": ["x", None]}, {"sections": [{"map": plain}]}:
+            text = json.dumps(plain | members).encode()
+            yield from (text, b"data:application/json;base64," + base64.b64encode(text), b"data:," + text)
 
     def kallsyms(self):
         yield from (KALLSYMS, b"\xef\xbb\xbf" + KALLSYMS.replace(b"\n", b"\r\n"), KALLSYMS.replace(b"f81", b"f9a"),

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.damage
 FUZZ = support.BUILD / "fuzz" / "fuzz"
 # With the number of changed inputs, which is lower where an input runs a whole command.
 TARGETS = {"archive": 30, "dwarf": 100, "elf": 100, "event": 200, "expression": 500, "jitdump": 30, "kallsyms": 200,
-           "perf_map": 30, "recording": 60, "runtime": 300, "unwind": 500}
+           "perf_map": 30, "recording": 60, "runtime": 300, "source_map": 300, "unwind": 500}
 
 
 def test_every_target_is_listed(tmp_path):
