@@ -3,7 +3,6 @@
 `Browser` is the same for every browser, and a `Driver` speaks the protocol of one: see chromium.py and firefox.py.
 """
 import abc
-import base64
 import contextlib
 import os
 import signal
@@ -57,10 +56,6 @@ class Driver(abc.ABC):
     def press(self, keys: Sequence[str], modifiers: Sequence[str]) -> None:
         """Presses and releases each."""
 
-    @abc.abstractmethod
-    def capture(self) -> str:
-        """The viewport as a PNG file, in base64."""
-
 
 def held_keys(shift: bool, ctrl: bool) -> list[str]:
     return ["Shift"] * shift + ["Control"] * ctrl
@@ -113,9 +108,6 @@ class Browser:
     def back(self) -> None:
         self.go(-1)
 
-    def forward(self) -> None:
-        self.go(1)
-
     def resize(self, width: int, height: int = 760) -> None:
         self.driver.set_size(width, height, self.scale)
         self.evaluate(f"""(async () => {{
@@ -133,11 +125,6 @@ class Browser:
     def press(self, *keys: str, shift: bool = False, ctrl: bool = False) -> None:
         """A key is a character, or a name as in KeyboardEvent.key."""
         self.driver.press(keys, held_keys(shift, ctrl))
-
-    def screenshot(self) -> bytes:
-        """A PNG file."""
-        self.evaluate(NEXT_FRAME)
-        return base64.b64decode(self.driver.capture())
 
 
 @contextlib.contextmanager

@@ -107,9 +107,6 @@ class Chromium(Driver):
                 self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=code,
                           modifiers=sum(MODIFIER_BITS[name] for name in modifiers))
 
-    def capture(self) -> str:
-        return str(self.call("Page.captureScreenshot")["data"])
-
 
 @contextlib.contextmanager
 def browser(kind: type[Browser] = Browser) -> Iterator[Browser]:

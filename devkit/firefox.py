@@ -115,9 +115,6 @@ class Firefox(Driver):
         strokes = [action for key in keys for kind in ("keyDown", "keyUp") for action in key_actions(kind, [key])]
         self.perform("key", key_actions("keyDown", modifiers) + strokes + key_actions("keyUp", modifiers))
 
-    def capture(self) -> str:
-        return str(self.call("browsingContext.captureScreenshot", context=self.tab)["data"])
-
 
 def plain(remote: Any) -> Any:
     """The protocol gives each value with its type, and a number that JSON lacks as a string."""

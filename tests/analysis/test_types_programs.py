@@ -2,7 +2,6 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -76,10 +75,7 @@ def test_false_sharing_in_a_go_slice(sonde, version):
 
 
 def built(name):
-    path = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent")) / "debug-builds" / name
-    if not path.exists():
-        pytest.skip(f"needs {name} with debug information: run scripts/install-runtimes, and set SONDE_RUNTIMES")
-    return path
+    return support.installed_runtime(f"debug-builds/{name}")
 
 
 def assert_mostly_typed(answer, *fields):

@@ -1,9 +1,6 @@
 """The builds of CPython that the tests run, and their programs in tests/programs/python."""
 import functools
-import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -18,12 +15,8 @@ BUILDS = [DEBIAN, *(pytest.param(build, marks=pytest.mark.long) for build in ("d
 def interpreter(build):
     """Debian's own, its debug build, or a version from scripts/install-runtimes."""
     if build in (DEBIAN, "debug"):
-        path = Path("/usr/bin/python3" if build == DEBIAN else "/usr/bin/python3-dbg")
-    else:
-        path = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"), f"python{build.replace('.', '')}/bin/python")
-    if not shutil.which(path):
-        pytest.skip(f"needs {path}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
-    return path
+        return support.installed_program("/usr/bin/python3" if build == DEBIAN else "/usr/bin/python3-dbg")
+    return support.installed_runtime(f"python{build.replace('.', '')}/bin/python")
 
 
 @functools.cache
@@ -37,11 +30,8 @@ def minor_of(python):
     return int(evaluate(python, "sys.version_info.minor"))
 
 
-@functools.cache
 def line_of(program, mark):
-    [number] = [number for number, text in enumerate((PROGRAMS / program).read_text().splitlines(), 1)
-                if text.endswith(mark)]
-    return number
+    return support.line_ending_in(PROGRAMS / program, mark)
 
 
 def name_of(frame):

@@ -1,9 +1,5 @@
 """The JDKs that the tests run, and their programs in tests/programs/hotspot."""
-import functools
-import os
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -17,11 +13,7 @@ BUILDS = [DEBIAN, *(pytest.param(version, marks=pytest.mark.long) for version in
 
 def tool(build, name="java"):
     """Debian's own, or that of a version from scripts/install-runtimes."""
-    directory = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"), f"jdk{build}", "bin")
-    path = shutil.which(name if build == DEBIAN else directory / name)
-    if not path:
-        pytest.skip(f"needs {name} of JDK {build}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
-    return Path(path)
+    return support.installed_program(name) if build == DEBIAN else support.installed_runtime(f"jdk{build}/bin/{name}")
 
 
 def compile_classes(directory, *names, build=DEBIAN, release=8):
@@ -30,11 +22,8 @@ def compile_classes(directory, *names, build=DEBIAN, release=8):
     return directory
 
 
-@functools.cache
 def line_of(program, mark):
-    [number] = [number for number, text in enumerate((PROGRAMS / f"{program}.java").read_text().splitlines(), 1)
-                if text.endswith(f"// {mark}")]
-    return number
+    return support.line_ending_in(PROGRAMS / f"{program}.java", f"// {mark}")
 
 
 def is_generated(frame):

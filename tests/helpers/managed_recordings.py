@@ -1,9 +1,9 @@
 """Constructed recordings of a runtime's frames."""
-from devkit.perfdata import BASIC, CONTEXT_USER, Event, Record, Recording, Sample, padded
+from devkit.perfdata import BASIC, CONTEXT_USER, Event, Record, Recording, Sample
+from helpers import jit_chunks
 
 PID = 2**22 + 9
 CODE, KERNEL = 0x7f0000001000, 0xffffffff81000000
-FINISHED_INIT, MANAGED_FUNCTION_CHUNK = 82, 57
 HEAD, FUNCTION, AFTER = 0x736f6e646501 << 16, 2 << 60, 3 << 60
 
 
@@ -24,8 +24,7 @@ class Managed(Recording):
             file = symbol.split(":", 3)[-1] if file is None else file
             contents = self.pack("IiII", len(self.functions), pid, first_line, symbol.startswith("["))
             contents += f"{language}\0{symbol}\0{'' if symbol.startswith('[') else file}\0".encode()
-            header = b"sonde\0\0\0" + self.pack("HHI", MANAGED_FUNCTION_CHUNK, 1, len(contents))
-            self.tool_record(FINISHED_INIT, padded(header + contents))
+            jit_chunks.add_chunk(self, jit_chunks.MANAGED_FUNCTION, contents)
             self.functions[symbol] = len(self.functions)
         return self.functions[symbol]
 

@@ -1,10 +1,7 @@
 """The builds of Node that the tests of V8 run, and the parts of their frames."""
 import functools
-import os
 import re
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -18,11 +15,7 @@ SYMBOL = re.compile(r"(?:JS|Script|Eval):(?P<mark>o?[~^+*])?'?(?P<name>.*?) "
 
 
 def program(build):
-    installed = Path(os.environ.get("SONDE_RUNTIMES", "/"), build, "bin/node")
-    path = shutil.which("node") if build == "machine" else installed
-    if not path or not os.path.exists(path):
-        pytest.skip(f"needs {build}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
-    return Path(path)
+    return support.installed_program("node") if build == "machine" else support.installed_runtime(f"{build}/bin/node")
 
 
 @functools.cache
@@ -30,11 +23,8 @@ def major_of(node):
     return int(subprocess.check_output([node, "--version"], text=True)[1:].split(".")[0])
 
 
-@functools.cache
 def line_of(source, comment):
-    [number] = [number for number, text in enumerate((PROGRAMS / source).read_text().split("\n"), 1)
-                if text.endswith(f"// {comment}")]
-    return number
+    return support.line_ending_in(PROGRAMS / source, f"// {comment}")
 
 
 def functions(sample):

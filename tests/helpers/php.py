@@ -1,14 +1,10 @@
 """What the tests of PHP share: its builds, the named lines of tests/programs/php/, and a FastCGI client."""
 import functools
-import os
 import re
 import socket
 import struct
 import subprocess
 from collections import Counter
-from pathlib import Path
-
-import pytest
 
 from helpers import support
 
@@ -18,10 +14,8 @@ PROGRAMS = support.PROGRAMS / "php"
 @functools.cache
 def command(version="debian", jit=None):
     """`jit` is None for no opcache at all, or a value of opcache.jit."""
-    path = Path("/usr/bin/php") if version == "debian" else Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"),
-                                                                 f"php{version}", "bin", "php")
-    if not path.exists():
-        pytest.skip(f"needs {path}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
+    path = (support.installed_program("/usr/bin/php") if version == "debian" else
+            support.installed_runtime(f"php{version}/bin/php"))
     is_built_in = "OPcache" in subprocess.check_output([path, "-n", "-m"], text=True)
     return [path, "-n", *(opcache(jit, is_built_in) if jit else [])]
 

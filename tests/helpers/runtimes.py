@@ -1,5 +1,4 @@
 """What the tests of real runtimes share. Their programs are tests/programs/ratio.* and Ratio.*."""
-import functools
 import json
 import os
 import re
@@ -20,11 +19,9 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces or anot
 
 def find(directory, program):
     """A program from scripts/install-runtimes, or else from the PATH."""
-    path = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent")) / directory / program
-    found = path if path.exists() else shutil.which(path.name)
-    if not found:
-        pytest.skip(f"needs {path.name}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
-    return Path(found)
+    name = Path(directory, program)
+    found = not (support.RUNTIMES / name).exists() and shutil.which(name.name)
+    return Path(found) if found else support.installed_runtime(name)
 
 
 def dotnet_program(directory, source, runtime="dotnet"):
@@ -44,11 +41,8 @@ def word_in(words, frame):
     return match and match[1]
 
 
-@functools.cache
 def hot_line(source, function):
-    [number] = [number for number, text in enumerate((support.PROGRAMS / source).read_text().splitlines(), 1)
-                if text.endswith(f"hot line of {function}")]
-    return number
+    return support.line_ending_in(support.PROGRAMS / source, f"hot line of {function}")
 
 
 def check_ratio(sonde, caller=None, source=None, coverage=0.5, flags=()):

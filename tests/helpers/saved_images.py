@@ -1,5 +1,4 @@
 """Saves images of real runtimes with tests/tools/runtime_probe.c."""
-import os
 import shutil
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def readable_runtimes(directory):
 def commands(directory, runtime, every_version=False):
     """Yields the commands that run the runtime's specimen in `directory`."""
     pattern, program, ways = RUNTIMES[runtime]
-    others = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent")).glob(f"{pattern}/bin/{Path(program).name}")
+    others = support.RUNTIMES.glob(f"{pattern}/bin/{Path(program).name}")
     if runtime == "HotSpot":
         support.Runner(["javac"], directory, directory / "home")("--release", "8", "-d", ".",
                                                                  SPECIMENS / "Specimen.java")

@@ -5,6 +5,7 @@ module shares, calls `sonde_in` or `perf_in` on a directory from `tmp_path_facto
 """
 import contextlib
 import fcntl
+import functools
 import hashlib
 import json
 import os
@@ -15,10 +16,13 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("SONDE_BUILD", "build")
 SONDE = BUILD / "sonde"
 PROGRAMS = ROOT / "tests" / "programs"
+RUNTIMES = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"))
 CORPUS = ROOT.parent / "shared" / "corpus"
 
 ADDR_NO_RANDOMIZE = 0x40000
@@ -40,6 +44,27 @@ def environment(home):
         "UBSAN_OPTIONS": "exitcode=99:halt_on_error=1:print_stacktrace=1",
         "TSAN_OPTIONS": "exitcode=99:halt_on_error=1",
     }
+
+
+def installed_runtime(name):
+    """A file that scripts/install-runtimes makes. Without it the test is skipped."""
+    if not (RUNTIMES / name).exists():
+        pytest.skip(f"needs {name}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
+    return RUNTIMES / name
+
+
+def installed_program(name):
+    """Likewise for a program of the system."""
+    if not (path := shutil.which(name)):
+        pytest.skip(f"{name} is not installed; scripts/setup --test installs it")
+    return Path(path)
+
+
+@functools.cache
+def line_ending_in(path, ending):
+    """The number of the only such line."""
+    [number] = [number for number, text in enumerate(path.read_text().split("\n"), 1) if text.endswith(ending)]
+    return number
 
 
 def randomises_addresses():

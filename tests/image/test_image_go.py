@@ -4,7 +4,6 @@ import os
 import random
 import re
 import struct
-from pathlib import Path
 
 import pytest
 
@@ -74,9 +73,7 @@ def test_names_lines_and_inlined_calls(build):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("release", ["go115", "go117", "installed", "go126"])
 def test_each_layout_of_the_table(build, release, kind):
-    go = "go" if release == "installed" else Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"), release, "bin/go")
-    if release != "installed" and not go.exists():
-        pytest.skip(f"needs {release}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
+    go = "go" if release == "installed" else support.installed_runtime(f"{release}/bin/go")
     assert_agreement(*build(go, **KINDS[kind]), inlines=release != "go115")
 
 

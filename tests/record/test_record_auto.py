@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from helpers.recorded_stacks import KNOWN, NO_FRAME_POINTERS, Sample, assert_known, in_leaf, own, samples
-from helpers.support import wait_until
+from helpers.support import installed_runtime, wait_until
 
 AUTO = ("record", "-e", "cpu-clock:u", "--call-graph", "auto")
 DWARF = (*AUTO[:-1], "dwarf")
@@ -125,9 +125,7 @@ def test_no_stack_memory_reaches_the_file(sonde, calling_stub, tmp_path):
 @pytest.mark.once
 @pytest.mark.parametrize("switch", ["perf", "perf_jit"])
 def test_cpython_trampolines(sonde, switch):
-    python = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent")) / "python313/bin/python3"
-    if not python.exists():
-        pytest.skip("needs $SONDE_RUNTIMES/python313")
+    python = installed_runtime("python313/bin/python3")
     script = "import os\ndef hot():\n for i in range(10000000): pass\nhot()\nprint(os.getpid())"
     pid = int(sonde(*AUTO, python, "-X", switch, "-c", script).stdout)
     found = [sample for sample in samples(sonde) if any("py::hot" in str(symbol) for symbol, _ in sample.frames)]

@@ -1,5 +1,4 @@
 """Ruby's frames, read from the outside. Debian's Ruby runs in CI; scripts/install-runtimes has the others."""
-import os
 import re
 import subprocess
 from collections import Counter
@@ -26,9 +25,8 @@ def long(cases):
 def command(case):
     """A case is "debian" or a directory of SONDE_RUNTIMES, and then Ruby's options."""
     name, *options = case.split()
-    path = Path("/usr/bin/ruby" if name == "debian" else f"{os.environ.get('SONDE_RUNTIMES')}/{name}/bin/ruby")
-    if not path.exists():
-        pytest.skip(f"needs {path}: run scripts/setup and scripts/install-runtimes, and set SONDE_RUNTIMES")
+    path = (support.installed_program("/usr/bin/ruby") if name == "debian" else
+            support.installed_runtime(f"{name}/bin/ruby"))
     return [path, "--disable-gems", *options]
 
 

@@ -1,9 +1,7 @@
 """Go's stacks across each of its stack switches, with and without symbols."""
-import os
 import platform
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -36,10 +34,8 @@ def having(stacks, name):
 
 @pytest.fixture(scope="module", params=["installed", pytest.param("go126", marks=pytest.mark.long)])
 def program(request, tmp_path_factory):
-    go = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"), request.param, "bin/go")
-    if request.param != "installed" and not go.exists():
-        pytest.skip(f"needs {request.param}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
-    return build(tmp_path_factory.mktemp(request.param), go if go.exists() else "go")
+    go = "go" if request.param == "installed" else support.installed_runtime(f"{request.param}/bin/go")
+    return build(tmp_path_factory.mktemp(request.param), go)
 
 
 @pytest.fixture(scope="module")
