@@ -278,11 +278,19 @@ def test_a_large_recording_says_so_as_it_grows(sonde, compile):
     with sonde.start("record", "-e", "page-faults:u", "-c", 1, "--call-graph", "dwarf,65000",
                      "sh", "-c", script) as run:
         os.set_blocking(run.stderr.fileno(), False)
-        wait_until(lambda: path.exists() and path.stat().st_size > 300 << 20)
-        said = run.stderr.buffer.read() or b""
+        said = bytearray()
+
+        def has_spoken():
+            said.extend(run.stderr.buffer.read() or b"")
+            return b"sets a limit" in said
+
+        wait_until(has_spoken, lambda: said)
+        grown = path.stat().st_size
+        wait_until(lambda: path.stat().st_size > grown + (40 << 20))
+        has_spoken()
     path.unlink()
     [size] = re.findall(rb"has grown to (\d+) MB", said)
-    assert 256 <= int(size) <= 300
+    assert 256 <= int(size) <= grown / 2**20 + 1 and int(size) < 512
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="breakpoints have been tried only there")

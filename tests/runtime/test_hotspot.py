@@ -205,7 +205,7 @@ def test_a_stack_too_deep_is_cut_and_says_so(sonde, classes):
 def test_a_virtual_thread_has_the_frames_that_it_left_in_the_heap(sonde, tmp_path, build, flag):
     compile_classes(tmp_path, "Virtual", build=21, release=21)
     samples = managed.record(sonde, tool(build), flag, "-cp", tmp_path, "Virtual",
-                             30 if flag == "-Xint" else 400)
+                             100 if flag == "-Xint" else 1000)
     working = [outline(sample) for sample in samples if "Virtual.spin(long)" in managed.symbols(sample["stack"])]
     whole = re.compile(r".*spin work (descend ){201}task .*enterSpecial run runContinuation .* run call_stub ~")
     assert len(working) > 500 and [stack for stack in working if not whole.fullmatch(stack)] == []

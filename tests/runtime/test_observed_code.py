@@ -102,6 +102,7 @@ def test_every_call_of_a_native_function_counts_in_a_process_with_a_runtime(sond
 
 
 @pytest.mark.long
+@pytest.mark.alone
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes two CPUs")
 def test_sharing_in_a_running_node(sonde):
     with managed.running(managed.program_in(sonde, "node"), support.PROGRAMS / "neighbours.js") as process:

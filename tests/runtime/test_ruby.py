@@ -294,11 +294,13 @@ def test_an_unknown_version_or_a_wrong_layout_is_refused(sonde, tmp_path, versio
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_rdocs_top_functions_agree_with_rbspy(sonde):
     """rbspy has no owners for this Ruby, so functions go by label and file. It calls the built-in files unknown."""
     rbspy = managed.program_in(sonde, runtimes.find("rbspy", "bin/rbspy"))
     [library] = Path("/usr/lib/ruby").glob("3.*/rdoc")
     rdoc = [command("debian")[0], "/usr/bin/rdoc", "--quiet", "--ri", library / "markup", library / "parser", "--op"]
+    managed.program_in(sonde, rdoc[0])(*rdoc[1:], "warm")  # rbspy would count the waits for the disk
     rbspy("record", "--silent", "--rate", 500, "--format", "collapsed", "--file", "spy.txt", "--raw-file", "spy.raw",
           "--", *rdoc, "first")
     theirs = Counter()

@@ -71,7 +71,8 @@ def innermost_by_sonde(samples, profile):
 def record_tool(sonde, node, packages, tool, *flags):
     rules = {"extends": "eslint:all", "parserOptions": {"ecmaVersion": 2022}}
     (sonde.directory / "all.json").write_text(json.dumps(rules))
-    shutil.copytree(packages / "eslint/lib/linter", sonde.directory / "input")
+    for part in "linter", "source-code", "cli-engine", "config", "eslint":
+        shutil.copytree(packages / "eslint/lib" / part, sonde.directory / "input" / part)
     shutil.copytree(packages / "rxjs/src", sonde.directory / "source")
     sonde("record", "-g", "-F", managed.RATE, "-k", "CLOCK_MONOTONIC", "--", node, *flags,
           packages / TOOLS[tool][0], *TOOLS[tool][1:], status=None)
@@ -85,6 +86,7 @@ def test_nearly_all_samples_of_real_programs_are_read(sonde, node, packages, too
     assert len(running) > 1000 and sum(map(is_unverified, running)) <= 0.02 * len(running)
 
 
+@pytest.mark.alone
 @pytest.mark.statistical
 @pytest.mark.parametrize("tool", TOOLS)
 def test_real_programs_agree_with_the_profiler_of_v8(sonde, node, packages, tool):

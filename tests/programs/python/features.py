@@ -52,6 +52,7 @@ def straight_lines():
         for _ in range(2000):
             a * a * a * a; a * a * a * a; a * a * a * a; a * a * a * a; a * a * a * a; a * a * a * a  # noqa; six
             a * a * a * a; a * a * a * a  # noqa; two
+            pass  # the jump back counts for the last line
 
 
 def produce():

@@ -57,8 +57,9 @@ def fibers
   end
 end
 
-def in_fiber = Fiber.yield(spin(SECONDS / 200))
-def in_enumerator(out) = out << spin(SECONDS / 200)
+# Equal turns could run in lockstep with the timer.
+def in_fiber = Fiber.yield(spin(rand * SECONDS / 50))
+def in_enumerator(out) = out << spin(rand * SECONDS / 50)
 
 def threads = [Thread.new { first_thread }, Thread.new { second_thread }].each(&:join)
 def first_thread = 50.times { spin(SECONDS / 100); Thread.pass }
