@@ -77,7 +77,7 @@ def test_the_path_adds_up_and_names_the_cause(privileged, compile, scenario):
         assert "waiting_for_lock" in [frame["symbol"] for frame in wait["stack"]]
 
 
-@pytest.mark.once
+@pytest.mark.alone
 def test_an_ordinary_user_gets_the_path_through_exits_and_is_told_what_is_missing(unprivileged, compile):
     sonde, program = unprivileged.sonde, unprivileged.adopt(compile("held_up.c", FLAGS))
     length, _ = path_of(sonde, "--", *command("make", sonde.directory, program))

@@ -126,7 +126,8 @@ def test_no_stack_memory_reaches_the_file(sonde, calling_stub, tmp_path):
 @pytest.mark.parametrize("switch", ["perf", "perf_jit"])
 def test_cpython_trampolines(sonde, switch):
     python = installed_runtime("python313/bin/python3")
-    script = "import os\ndef hot():\n for i in range(10000000): pass\nhot()\nprint(os.getpid())"
+    script = ("import os, time\ndef hot():\n while time.process_time() < 1.5: sum(range(9999))\n"
+              "hot()\nprint(os.getpid())")
     pid = int(sonde(*AUTO, python, "-X", switch, "-c", script).stdout)
     found = [sample for sample in samples(sonde) if any("py::hot" in str(symbol) for symbol, _ in sample.frames)]
     for name in (f"perf-{pid}.map", f"jit-{pid}.dump"):

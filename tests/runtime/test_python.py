@@ -55,7 +55,7 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, pyth
         with managed.running(managed.program_in(sonde, python), program, 60) as process:
             samples = managed.attach(sonde, process.pid)
     else:
-        command = python, program, 0.9
+        command = python, program, 1.5
         samples = managed.record(sonde, *(in_container(*command) if way == "container" else command))
     managed.assert_split(samples, split_classifier(python, program))
 
@@ -306,7 +306,7 @@ def test_an_old_version_is_refused_by_name(sonde, version):
 @pytest.mark.parametrize("version, option", [("3.12", "perf"), ("3.13", "perf_jit"), ("3.15", "perf")])
 def test_perf_trampolines_give_no_frame_twice(sonde, version, option):
     python, program = interpreter(version), PROGRAMS / "split.py"
-    samples = managed.record(sonde, python, "-X", option, program, 0.9, flags=UNWOUND)
+    samples = managed.record(sonde, python, "-X", option, program, 1.5, flags=UNWOUND)
     for name in "perf-{}.map", "jit-{}.dump":
         (Path("/tmp") / name.format(samples[0]["pid"])).unlink(missing_ok=True)
     classify = split_classifier(python, program)

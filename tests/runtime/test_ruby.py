@@ -16,6 +16,7 @@ RATIO, SCENES, TINY_CALLS = (PROGRAMS / name for name in ("ratio.rb", "scenes.rb
 SCENE_NAMES = "names long_method fibers threads forks deep too_deep native churn ractors".split()
 OTHERS = ["ruby32", "ruby33", "ruby34", "ruby40"]
 OTHER_JITS = ["ruby33 --yjit", "ruby34 --yjit", "ruby40 --yjit", "ruby40 --zjit"]
+SECONDS = 1.5  # of the ratio, whose tolerance is then over four standard errors
 
 
 def long(cases):
@@ -79,7 +80,7 @@ def assert_ratio(samples, is_compiled=False):
 
 @pytest.mark.parametrize("case", ["debian", *long(OTHERS)])
 def test_a_launched_program_has_its_ratio_callers_and_lines(sonde, case):
-    samples = managed.record(sonde, *command(case), RATIO, 0.7)
+    samples = managed.record(sonde, *command(case), RATIO, SECONDS)
     assert_ratio(samples)
     heavy = next(own_frames(sample)[0] for sample in samples if names(sample)[:1] == ["Shop::Cart#heavy"])
     assert (heavy["symbol"], heavy["language"]) == (f"rb::Shop::Cart#heavy:{RATIO}", "ruby")
@@ -94,7 +95,7 @@ def test_an_ordinary_user_attaches_to_a_running_program(unprivileged, case):
 
 @pytest.mark.long
 def test_an_ordinary_user_launches_a_program(unprivileged):
-    assert_ratio(managed.record(unprivileged.sonde, *command("debian"), unprivileged.adopt(RATIO), 0.7))
+    assert_ratio(managed.record(unprivileged.sonde, *command("debian"), unprivileged.adopt(RATIO), SECONDS))
 
 
 @pytest.mark.long
@@ -108,12 +109,12 @@ def test_the_tests_own_user_attaches_to_a_running_program(sonde, case):
 @pytest.mark.long
 @runtimes.as_root
 def test_a_program_in_a_container_is_read(sonde):
-    assert_ratio(managed.record(sonde, *runtimes.in_container(*command("debian"), RATIO, "0.7")))
+    assert_ratio(managed.record(sonde, *runtimes.in_container(*command("debian"), RATIO, str(SECONDS))))
 
 
 @pytest.mark.parametrize("case", ["debian --yjit", *long([*OTHER_JITS, "ruby34 --yjit-perf", "ruby40 --zjit-perf"])])
 def test_generated_code_is_named_and_unwound(sonde, case):
-    samples = managed.record(sonde, *command(case), RATIO, 0.7)
+    samples = managed.record(sonde, *command(case), RATIO, SECONDS)
     if "perf" in case:
         Path(f"/tmp/perf-{samples[-1]['pid']}.map").unlink()
     assert_ratio(samples, is_compiled=True)
@@ -274,7 +275,7 @@ def embedding(compile):
 
 @pytest.mark.long
 def test_ruby_inside_another_program_is_read(sonde, compile):
-    assert_ratio(managed.record(sonde, embedding(compile), "--disable-gems", RATIO, 0.7))
+    assert_ratio(managed.record(sonde, embedding(compile), "--disable-gems", RATIO, SECONDS))
 
 
 @pytest.mark.parametrize("version, problem", [("4.1", "only the releases from 3.1 to 4.0"), ("3.4", "not laid out")])
