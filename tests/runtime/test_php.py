@@ -122,7 +122,8 @@ def test_a_callback_stands_above_the_c_function_that_made_it(scenes):
     for sample in scenes.within("sorting"):
         names = [php.short(symbol) for symbol in managed.symbols(sample["stack"])]
         order = [closure, "zend_insert_sort", "usort", "sorting", "{main}"]
-        assert [name for name in names if name in order] == order and "execute_ex" not in names[names.index("spin"):], names
+        assert [name for name in names if name in order] == order, names
+        assert "execute_ex" not in names[names.index("spin"):], names
         assert is_whole(sample["stack"])
 
 
