@@ -23,6 +23,7 @@ import heap
 import injecting
 import layout
 import live
+import many_cpus
 import overhead
 import reading
 import runtimes
@@ -39,7 +40,8 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.compiler, reading.node,
                  reading.node_short, overhead.startup, overhead.slowdown, overhead.auto_size, overhead.auto_loss,
-                 overhead.auto_slowdown, floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
+                 overhead.auto_slowdown, floods.loss_processes, floods.loss_threads, floods.loss_rate,
+                 many_cpus.many_cpus, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top, live.top_node,
                  addresses.memory, heap.heap, heap.heap_malloc, layout.layout, bolt.bolt,
                  values.values_slowdown, values.values_strings, values.values_available,

@@ -35,6 +35,7 @@ unit_tests = {
   'record/evidence': {},
   'record/code_log': {},
   'record/processes': {},
+  'record/pumps': {},
   'record/stages': {},
 }
 unit_timeouts = {'recordings': 300}

@@ -14,9 +14,6 @@ enum {
 	 * while none does.
 	 */
 	MIN_WAIT_MILLISECONDS = 5,
-	MAX_WAIT_MILLISECONDS = 80,
-	/* A ring buffer that fills fast is looked at before it holds this much, or an eighth of its size. */
-	COMFORTABLE_FILL = 2 << 20,
 	/* A round ends at either limit. It bounds what a kill loses and what a reader must sort. */
 	ROUND_NANOSECONDS = 100000000,
 	ROUND_BYTES = 8 << 20,
@@ -31,6 +28,7 @@ enum {
 	WAIT_CHILD,
 	WAIT_NOTIFIER,
 	WAIT_RING_ALARM,
+	WAIT_PUMP_ALARM,
 	WAIT_FIRST_WAKE,
 	WAIT_FIRST_RING = WAIT_FIRST_WAKE + WAKE_FD_COUNT
 };
@@ -41,10 +39,8 @@ struct drain {
 	struct counters *counters;
 	struct drain_totals *totals;
 	uint64_t round_start, round_bytes, loss_due;
-	int wait;
-	uint64_t safe_time; /* up to which the current ring buffer cannot have dropped a mapping */
-	int64_t safe_room; /* what it can hold beyond the records read so far without dropping one */
-	struct ring_scratch scratch;
+	struct ring_fill fill; /* in the last pass */
+	struct drainer drainer; /* with pumps, only its `wait` is used */
 	struct pollfd waits[];
 };
 
@@ -67,67 +63,60 @@ uint64_t drain_totals_add(struct drain_totals *totals, const struct record *reco
 	return time;
 }
 
-static void count_record(struct drain *drain, const struct record *record)
+void drain_totals_merge(struct drain_totals *sum, const struct drain_totals *part)
 {
-	uint64_t time = drain_totals_add(drain->totals, record, drain->context->metadata.events.items[0]);
-
-	if (drain->safe_room >= 0)
-		drain->safe_time = time;
-	drain->safe_room -= record->size;
+	sum->samples += part->samples;
+	sum->lost += part->lost;
+	sum->dropped += part->dropped;
+	sum->throttles += part->throttles;
+	if (!part->samples)
+		return;
+	drain_totals_cover(sum, part->first_sample_time);
+	drain_totals_cover(sum, part->last_sample_time);
 }
 
-static struct error *pass_on(struct drain *drain, const void *records, size_t size)
+static struct error *pass_on(void *context, const void *records, size_t size)
 {
+	struct drain *drain = context;
+
 	drain->round_bytes += size;
 	return stage_send(drain->head, records, size);
 }
 
-static struct error *visit_run(void *context, const uint8_t *bytes, size_t size, size_t *used)
+static struct error *pass_on_block(void *context, struct pump_block *block)
 {
 	struct drain *drain = context;
-	size_t at = 0;
 
-	while (size - at >= RECORD_HEADER_SIZE) {
-		struct record record = record_at(bytes + at, false);
+	drain->context->block = block;
 
-		if (record.size < RECORD_HEADER_SIZE || record.size > size - at)
-			break;
-		count_record(drain, &record);
-		at += record.size;
-	}
-	*used = at;
-	return pass_on(drain, bytes, at);
+	struct error *error = pass_on(drain, block->bytes, block->size);
+
+	drain->context->block = NULL;
+	return error;
 }
 
-static void adapt_wait(struct drain *drain)
+static void limit_wait(struct drain *drain, int milliseconds)
 {
-	uint64_t comfortable = min_u64(drain->counters->rings.items[0].ring.size / 8, COMFORTABLE_FILL),
-		 fullest = 0;
-
-	vector_for_each(ring, &drain->counters->rings)
-		fullest = max_u64(fullest, ring_used(&ring->ring));
-	if (fullest > comfortable)
-		drain->wait = (int)max_u64(drain->wait * comfortable / fullest, 1);
-	else if (fullest <= comfortable / 2)
-		drain->wait = (int)min_u64(drain->wait * 2ULL, MAX_WAIT_MILLISECONDS);
+	drain->drainer.wait = (int)min_u64(drain->drainer.wait, milliseconds);
 }
 
 static struct error *pass_over_rings(struct drain *drain)
 {
-	uint64_t *full_since = &drain->context->full_since;
+	struct stage_context *context = drain->context;
 
-	adapt_wait(drain);
-	*full_since = 0;
-	drain->context->pass_started = clock_now(drain->context->sampling.clock);
-	vector_for_each(ring, &drain->counters->rings) {
-		drain->safe_room = (int64_t)ring_safe_fill(&ring->ring);
-		TRY(ring_drain(&ring->ring, &drain->scratch, visit_run, drain));
-		if (ring->ring.was_full)
-			*full_since = *full_since ? min_u64(*full_since, drain->safe_time) : drain->safe_time;
+	drain->fill = (struct ring_fill){ 0 };
+	context->pass_started = clock_now(context->sampling.clock);
+	if (context->pumps.threads.count) {
+		drain->drainer.wait *= 2;
+		limit_wait(drain, DRAINER_MAX_WAIT_MILLISECONDS);
+		TRY(pumps_collect(&context->pumps, drain->totals, &drain->fill, pass_on_block, drain));
+	} else {
+		TRY(drainer_run(&drain->drainer, &drain->fill));
 	}
-	if (drain->context->has_new_code)
-		drain->wait = (int)min_u64(drain->wait, MIN_WAIT_MILLISECONDS);
-	drain->context->has_new_code = false;
+	context->full_since = drain->fill.full_since;
+	if (context->has_new_code)
+		limit_wait(drain, MIN_WAIT_MILLISECONDS);
+	context->has_new_code = false;
 	return NULL;
 }
 
@@ -199,9 +188,9 @@ static void update_notifier(struct drain *drain)
 	struct pollfd *wait = &drain->waits[WAIT_NOTIFIER];
 
 	if (wait->revents)
-		drain->wait = (int)min_u64(drain->wait, 2);
+		limit_wait(drain, 2);
 
-	bool is_polled = notifier->is_urgent || drain->wait > MIN_WAIT_MILLISECONDS;
+	bool is_polled = notifier->is_urgent || drain->drainer.wait > MIN_WAIT_MILLISECONDS;
 
 	*wait = (struct pollfd){ is_polled ? exec_notifier_fd(notifier) : -1, POLLIN };
 }
@@ -209,8 +198,9 @@ static void update_notifier(struct drain *drain)
 static struct timespec next_wait(const struct drain *drain, const struct target *target)
 {
 	uint64_t start = drain->counters->start_time;
-	uint64_t wait = 1000000ULL *
-			target_limit_wait(target, start ? clock_limit_wait(drain->wait, start) : drain->wait);
+	int usual = drain->drainer.wait;
+	uint64_t wait =
+		MILLISECOND * target_limit_wait(target, start ? clock_limit_wait(usual, start) : usual);
 
 	return (struct timespec){ .tv_nsec = (long)min_u64(wait, chain_timeout(drain->head)) };
 }
@@ -218,11 +208,14 @@ static struct timespec next_wait(const struct drain *drain, const struct target 
 static struct error *run(struct drain *drain, struct target *target)
 {
 	const struct buffer *synthesized = &drain->context->synthesizer.records;
-	size_t count = WAIT_FIRST_RING + drain->counters->rings.count, used;
+	const struct pumps *pumps = &drain->context->pumps;
 
 	/* The files of running processes are read at once, before those processes can end. */
 	if (synthesized->size) {
-		TRY(visit_run(drain, (const uint8_t *)synthesized->bytes, synthesized->size, &used));
+		for (struct record record = { 0 };
+		     records_next(synthesized->bytes, synthesized->size, &record);)
+			drain_totals_add(drain->totals, &record, drain->drainer.first);
+		TRY(pass_on(drain, synthesized->bytes, synthesized->size));
 		TRY(pass_over_rings(drain));
 		TRY(stage_end_pass(drain->head, false));
 	}
@@ -234,18 +227,19 @@ static struct error *run(struct drain *drain, struct target *target)
 				(struct pollfd){ drain->context->wake_fds[i], POLLIN };
 
 		struct timespec wait = next_wait(drain, target);
+		bool polls_rings = drain->context->ring_alarm_fd < 0 && !pumps->threads.count;
+		size_t count = WAIT_FIRST_RING + (polls_rings ? drain->counters->rings.count : 0);
 
-		if (ppoll(drain->waits, drain->context->ring_alarm_fd < 0 ? count : WAIT_FIRST_RING, &wait,
-			  NULL) < 0 &&
-		    errno != EINTR)
+		if (ppoll(drain->waits, count, &wait, NULL) < 0 && errno != EINTR)
 			return error_system(errno, "cannot wait for samples");
 		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||
 		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))
 			return NULL;
 		if (drain->waits[WAIT_NOTIFIER].revents)
 			exec_notifier_reset(&drain->context->notifier);
-		if (drain->waits[WAIT_RING_ALARM].revents)
-			eventfd_read(drain->context->ring_alarm_fd, &(eventfd_t){ 0 });
+		for (size_t i = WAIT_RING_ALARM; i <= WAIT_PUMP_ALARM; i++)
+			if (drain->waits[i].revents)
+				eventfd_read(drain->waits[i].fd, &(eventfd_t){ 0 });
 		counters_start_if_due(drain->counters);
 		TRY(pass_over_rings(drain));
 		TRY(end_pass(drain));
@@ -254,17 +248,14 @@ static struct error *run(struct drain *drain, struct target *target)
 
 static struct error *finish(struct drain *drain)
 {
-	bool crowded = false;
 	uint64_t lost;
 
-	vector_for_each(ring, &drain->counters->rings)
-		crowded |= ring_used(&ring->ring) >= ring->ring.size / 2;
 	TRY(pass_over_rings(drain));
 	TRY(write_loss(drain, &lost));
 
 	uint64_t unreported = lost - min_u64(lost, drain->totals->lost);
 
-	if (crowded)
+	if (drain->fill.was_crowded)
 		drain->totals->lost += unreported;
 	else
 		drain->totals->dropped += unreported;
@@ -283,10 +274,18 @@ struct error *drain_until_end(struct stage *head)
 	drain->context = context;
 	drain->counters = counters;
 	drain->totals = &context->outcome->totals;
-	drain->wait = MIN_WAIT_MILLISECONDS;
+	drain->drainer.rings = counters->rings.items;
+	drain->drainer.ring_count = counters->rings.count;
+	drain->drainer.first = context->metadata.events.items[0];
+	drain->drainer.take = pass_on;
+	drain->drainer.context = drain;
+	drain->drainer.totals = drain->totals;
+	drain->drainer.wait = MIN_WAIT_MILLISECONDS;
 	drain->loss_due = clock_now(CLOCK_MONOTONIC) + LOSS_NANOSECONDS;
 	drain->waits[WAIT_STOP] = (struct pollfd){ context->target.signals->stop_fd, POLLIN };
 	drain->waits[WAIT_CHILD] = (struct pollfd){ context->target.signals->child_fd, POLLIN };
+	drain->waits[WAIT_PUMP_ALARM] =
+		(struct pollfd){ context->pumps.threads.count ? context->pumps.alarm_fd : -1, POLLIN };
 	for (size_t i = 0; i < counters->rings.count; i++)
 		drain->waits[WAIT_FIRST_RING + i] = (struct pollfd){ counters->rings.items[i].fd, POLLIN };
 

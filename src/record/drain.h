@@ -1,6 +1,6 @@
 /*
  * The loop that moves records from the ring buffers to the stages, until the target is over or a signal
- * comes.
+ * comes. It empties them itself, or takes what the threads of record/pumps.h have taken out.
  */
 #pragma once
 
@@ -20,6 +20,8 @@ static inline void drain_totals_cover(struct drain_totals *totals, uint64_t time
 		totals->first_sample_time ? min_u64(totals->first_sample_time, time) : time;
 	totals->last_sample_time = max_u64(totals->last_sample_time, time);
 }
+
+void drain_totals_merge(struct drain_totals *sum, const struct drain_totals *part);
 
 struct event;
 struct record;

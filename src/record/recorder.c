@@ -82,6 +82,7 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 
 	if (recorder->has_raised_priority)
 		priority_restore();
+	pumps_stop(&context->pumps);
 	counters_close(&context->counters);
 	if (!outcome->command_runs_on)
 		outcome->end = target_ending(&context->target, recorder->stop);

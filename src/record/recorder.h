@@ -13,6 +13,7 @@
 #include "record/breakpoints/breakpoints.h"
 #include "record/counters/counters.h"
 #include "record/drain.h"
+#include "record/pumps.h"
 #include "record/rotation.h"
 #include "record/target/target.h"
 #include "record/window/trigger.h"
@@ -38,6 +39,7 @@ struct record_plan {
 	struct trigger_plan trigger;
 	uint64_t max_size; /* of a file, which ends the recording; or 0 */
 	int compression_level; /* or 0 */
+	struct pump_limits pumps;
 	bool stdout_to_stderr;
 	bool no_build_ids, no_command_lines;
 	bool build_ids_in_mmaps;

@@ -88,6 +88,7 @@ static struct error *set_up(struct recorder *recorder)
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
 	TRY(synthesize_prepare(&context->synthesizer, &plan->scope));
+	counters_slow_for_rings(&context->sampling);
 	TRY(open_counters(context));
 	TRY(fit_copies_to_rings(context, &recorder->copy_limit));
 	counters_note_compromises(&context->counters, context->notes);
@@ -147,6 +148,8 @@ struct error *recorder_start(struct recorder *recorder)
 	if (!recorder->output.is_pipe && !context->window)
 		TRY(writer_commit(&recorder->writer));
 	TRY(context->window ? NULL : output_link(&recorder->output));
+	pumps_start(&context->pumps, pumps_plan(&context->counters, context->plan->pumps), &context->counters,
+		    &context->metadata);
 	TRY(start_counters(context));
 	TRY(chain_call(&recorder->head, STAGE_OP(arm)));
 	context->started = clock_now(context->sampling.clock);
@@ -168,6 +171,7 @@ void recorder_destroy(struct recorder *recorder)
 	struct stage_context *context = &recorder->context;
 
 	chain_destroy(&recorder->head);
+	pumps_stop(&context->pumps);
 	if (context->target.waiting)
 		target_end(&context->target, (struct stop_request){ 0 });
 	recorder_free_segment(recorder);

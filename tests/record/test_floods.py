@@ -67,7 +67,8 @@ def named(sonde):
 
 
 @pytest.mark.parametrize("flags, work", [
-    ([], "work"), pytest.param(["-z"], "work", marks=pytest.mark.once), ([], "fork")])
+    ([], "work"), pytest.param(["-z"], "work", marks=pytest.mark.once), ([], "fork"),
+    pytest.param(["--threads"], "work", marks=pytest.mark.threads)])
 def test_a_library_swapped_during_a_loss_gets_its_own_name(sonde, swapping, load, flags, work):
     alpha, beta = load("alpha"), load("beta")
     with recorded(sonde, swapping("own"), *flags) as swapper:

@@ -21,5 +21,15 @@ executable(
   link_args: '-Wl,--wrap=column_registry_find,--wrap=column_registry_parse',
 )
 
+# sonde with synthetic ring buffers.
+executable(
+  'sonde_with_rings',
+  'many_rings.c',
+  objects: sonde.extract_all_objects(recursive: false),
+  include_directories: test_includes,
+  dependencies: internal,
+  link_args: '-Wl,--wrap=pumps_plan,--wrap=counters_stop,--wrap=parallel_for,--wrap=pthread_create',
+)
+
 # The guest tests cross-compile this themselves. Here it meets the warnings and the linter.
 static_library('guest_recorder', '../helpers/guest_recorder.c', include_directories: includes)

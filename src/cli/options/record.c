@@ -27,7 +27,9 @@ static const struct option_spec event_options[] = {
 	  "Keep only some hits of the tracepoint before it, such as 'fd == 1'." },
 	PFM_EVENTS_OPTION(AT(pfm_events)),
 	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ",
-	  "Samples a second, or max. Default: 3919, and 233 for Python, Java and the like." },
+	  "Samples a second, or max. Default: 3919; 1957 with -g and little locked memory; 233 for Python, "
+	  "Java "
+	  "and the like." },
 	{ 0, "strict-freq", OPTION_FLAG, AT(strict_frequency), NULL,
 	  "Fail if the kernel does not allow that frequency." },
 	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "Take a sample every N events instead." },
@@ -116,6 +118,10 @@ static const struct option_spec output_options[] = {
 	{ 'm', "mmap-pages", OPTION_TEXT, AT(ring_size), "SIZE",
 	  "Each CPU's ring buffer, in pages or with B, K, M or G. The default depends on the sampling "
 	  "rate." },
+	{ 0, "threads", OPTION_ATTACHED_TEXT, AT(threads), "N",
+	  "Empty the ring buffers with N threads, or one for each CPU; the recording stays one file. "
+	  "Default: "
+	  "as many as the rate needs, often 0." },
 	{ 'k', "clockid", OPTION_TEXT, AT(clock), "CLOCK",
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai." },
 	{ 'B', "no-buildid", OPTION_FLAG, AT(no_build_ids), NULL,
@@ -156,8 +162,6 @@ static const struct option_spec window_options[] = {
 
 static const struct option_spec machinery_options[] = {
 	{ 0, "aio", OPTION_ATTACHED_TEXT, AT(ignored), "N", "Asynchronous writes." },
-	{ 0, "threads", OPTION_ATTACHED_TEXT, AT(ignored), "SPEC",
-	  "Threads that write; the recording stays one file." },
 	{ 0, "affinity", OPTION_IGNORED, 0, "node|cpu", "Where the recorder runs." },
 	{ 'r', "realtime", OPTION_IGNORED, 0, "PRIORITY", "The recorder's priority." },
 	{ 0, "mmap-flush", OPTION_IGNORED, 0, "SIZE", "The least that is taken from a ring buffer." },
@@ -306,6 +310,18 @@ static struct error *plan_switch(const char *text, struct rotation_plan *rotatio
 	error_destroy(error);
 	return error_with_cure(error_new(ERROR_USAGE, "bad value '%s' for --switch-output", text),
 			       "give signal, a size with B, K, M or G, or a time with s, m, h or d");
+}
+
+/* perf's other values name groups of CPUs, which sonde chooses itself. */
+static struct pump_limits plan_threads(const char *text)
+{
+	uint64_t count = SIZE_MAX;
+
+	if (!text)
+		return (struct pump_limits){ 0 };
+	if (text_is_any(text, "", "cpu") || text_to_u64(text, &count))
+		return (struct pump_limits){ true, count, count };
+	return (struct pump_limits){ true, 1, SIZE_MAX };
 }
 
 static struct error *plan_files(const struct record_settings *settings, struct record_plan *plan)
@@ -477,6 +493,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 
 	plan->output = settings->output ?: default_output(plan);
 	plan->control = settings->control;
+	plan->pumps = plan_threads(settings->threads);
 	plan->build_ids_in_mmaps = settings->build_ids_in_mmaps;
 	plan->no_build_ids = settings->no_build_ids && !settings->build_ids_in_mmaps;
 	plan->no_command_lines = settings->no_command_lines;

@@ -21,7 +21,7 @@ struct record_settings {
 	const char *interrupt_registers, *user_registers, *branch_filter;
 	bool inherits;
 	bool any_branch;
-	const char *frequency, *call_graph, *ring_size, *clock, *output, *jit, *heap_interval;
+	const char *frequency, *call_graph, *ring_size, *threads, *clock, *output, *jit, *heap_interval;
 	struct option_number period;
 	bool strict_frequency, stacks, quiet, no_build_ids, no_cache, no_command_lines, build_ids_in_mmaps;
 	struct sampling sampling; /* only its flags */

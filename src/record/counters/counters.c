@@ -64,6 +64,15 @@ const struct counter *counters_unwound(const struct counters *counters)
 	return NULL;
 }
 
+uint64_t counters_data_rate(const struct counters *counters, uint64_t guessed_rate)
+{
+	uint64_t rate = 0;
+
+	vector_for_each(counter, &counters->events)
+		rate += counter->is_tracker ? 0 : sampling_data_rate(&counter->attr, guessed_rate);
+	return rate;
+}
+
 void counters_start_tracking(const struct counters *counters)
 {
 	if (!counters_tracking(counters)->attr.enable_on_exec)

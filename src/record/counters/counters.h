@@ -65,6 +65,9 @@ const struct counter *counters_tracking(const struct counters *counters);
 /* Returns the first event whose stacks the recorder unwinds, or NULL. */
 const struct counter *counters_unwound(const struct counters *counters);
 
+/* Returns a generous guess at the bytes a second that a busy CPU writes. See sampling_data_rate(). */
+uint64_t counters_data_rate(const struct counters *counters, uint64_t guessed_rate);
+
 void counters_start_tracking(const struct counters *counters);
 
 /* Starts the events. With a `delay` in nanoseconds, a later counters_start_if_due() starts them. */

@@ -16,7 +16,7 @@ static size_t ring_bytes(void)
 	return 2 * (size_t)sysconf(_SC_PAGESIZE);
 }
 
-static void add_ring(struct exec_notifier *notifier, pid_t pid, uint32_t cpu)
+static bool add_ring(struct exec_notifier *notifier, pid_t pid, uint32_t cpu)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					.size = PERF_ATTR_SIZE_VER3,
@@ -36,10 +36,19 @@ static void add_ring(struct exec_notifier *notifier, pid_t pid, uint32_t cpu)
 	if (ring.pages != MAP_FAILED &&
 	    !epoll_ctl(notifier->fd, EPOLL_CTL_ADD, ring.fd, &(struct epoll_event){ EPOLLIN | EPOLLET }) &&
 	    vector_push(&notifier->rings, ring))
-		return;
+		return true;
 	if (ring.pages != MAP_FAILED)
 		munmap(ring.pages, ring_bytes());
 	file_close(&ring.fd);
+	return false;
+}
+
+/* What fails for one CPU, such as for lack of locked memory, would fail for the rest. */
+static void add_rings(struct exec_notifier *notifier, pid_t pid, const u32_vector *cpus)
+{
+	vector_for_each(cpu, cpus)
+		if (!add_ring(notifier, pid, *cpu))
+			return;
 }
 
 void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scope, pid_t command,
@@ -60,12 +69,11 @@ void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scop
 
 	notifier->fd = count * cpus->count <= MAX_RINGS ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	for (size_t i = 0; notifier->fd >= 0 && i < count; i++)
-		vector_for_each(cpu, cpus)
-			add_ring(notifier,
-				 is_named		     ? (pid_t)pids.items[i]
-				 : scope->kind == SCOPE_CPUS ? -1
-							     : command,
-				 *cpu);
+		add_rings(notifier,
+			  is_named		      ? (pid_t)pids.items[i]
+			  : scope->kind == SCOPE_CPUS ? -1
+						      : command,
+			  cpus);
 	if (!notifier->rings.count)
 		file_close(&notifier->fd);
 }

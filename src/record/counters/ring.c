@@ -33,7 +33,9 @@ void ring_unmap(struct ring *ring)
 
 uint64_t ring_used(const struct ring *ring)
 {
-	return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
+	uint64_t tail = ring_tail(ring);
+
+	return ring_head(ring) - tail;
 }
 
 bool ring_still_holds(const struct ring *ring, uint64_t position)

@@ -36,7 +36,7 @@ static inline uint64_t ring_head(const struct ring *ring)
 
 static inline uint64_t ring_tail(const struct ring *ring)
 {
-	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_RELAXED);
+	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
 }
 
 static inline void ring_set_tail(const struct ring *ring, uint64_t position)

@@ -10,7 +10,11 @@
 enum {
 	MIN_CHOSEN_RING = 512 << 10, /* what any user may lock for each CPU */
 	MAX_CHOSEN_RING = 32 << 20,
-	MEMORY_SHARE_DIVISOR = 64 /* all ring buffers together take no more of the machine's memory */
+	SMALL_RING_FREQUENCY = 1957, /* out of step with round rates, like the default */
+	/* All ring buffers together take no more than either. The kernel clears them before the start. */
+	MAX_CHOSEN_TOTAL = 256 << 20,
+	MEMORY_SHARE_DIVISOR = 64,
+	GUESSED_SAMPLE_RATE = 50000 /* of an event with a fixed period that is not a clock */
 };
 
 /*
@@ -18,15 +22,34 @@ enum {
  */
 static uint64_t choose_ring_size(const struct counters *counters)
 {
-	uint64_t max = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR / counters->cpus->count,
-			       MAX_CHOSEN_RING);
-	uint64_t rate = 0, size = MIN_CHOSEN_RING;
+	uint64_t total = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR, MAX_CHOSEN_TOTAL);
+	uint64_t max = min_u64(total / counters->cpus->count, MAX_CHOSEN_RING);
+	uint64_t rate = counters_data_rate(counters, GUESSED_SAMPLE_RATE), size = MIN_CHOSEN_RING;
 
-	vector_for_each(counter, &counters->events)
-		rate += counter->is_tracker ? 0 : sampling_data_rate(&counter->attr);
 	while (size < rate / 2 && size * 2 <= max)
 		size *= 2;
 	return size;
+}
+
+/* Each ring buffer has one more page, for its head and tail. */
+static uint64_t largest_lockable_ring(void)
+{
+	uint64_t page = sysconf(_SC_PAGESIZE), limit = max_u64(machine_ring_limit(), 2 * page);
+
+	return 1ULL << (63 - __builtin_clzll(limit - page));
+}
+
+/*
+ * Without privilege, a thread that wakes on a busy CPU can have to wait for the scheduler's next tick, which
+ * is up to 4 ms away. At the default rate the smallest ring buffer is full of stack copies sooner than that.
+ * Fewer samples only add noise, where smaller copies would cut deep stacks short.
+ */
+void counters_slow_for_rings(struct sampling *sampling)
+{
+	if (sampling->stacks == STACKS_AUTO && !sampling->kernel_stacks_only && !sampling->stack_copy_size &&
+	    !sampling->ring_size && !sampling->rate_given && sampling->frequency > SMALL_RING_FREQUENCY &&
+	    largest_lockable_ring() <= MIN_CHOSEN_RING)
+		sampling->frequency = SMALL_RING_FREQUENCY;
 }
 
 static struct error *open_rings(const struct counters *counters, cpu_rings *rings)
@@ -116,6 +139,9 @@ struct error *counters_map_rings(struct counters *counters, const struct samplin
 		 trying = wanted;
 
 	TRY(counters_open_rings(counters));
+	/* An attempt fails only once the kernel has cleared all the memory that it allows. */
+	if (wanted > MIN_CHOSEN_RING)
+		trying = min_u64(wanted, max_u64(largest_lockable_ring(), MIN_CHOSEN_RING));
 	for (int errnum; (errnum = map_all(&counters->rings, trying)); trying /= 2)
 		if ((errnum != EPERM && errnum != ENOMEM) || trying <= (uint64_t)sysconf(_SC_PAGESIZE))
 			return error_with_cure(

@@ -3,6 +3,9 @@
 
 #include "record/counters/counters.h"
 
+/* Lowers the default frequency if this user may lock too little for its stack copies. */
+void counters_slow_for_rings(struct sampling *sampling);
+
 /* Opens the descriptors that will own the ring buffers, unless that has been done. */
 MUST_USE struct error *counters_open_rings(struct counters *counters);
 

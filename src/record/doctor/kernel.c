@@ -4,8 +4,6 @@
 #include <linux/capability.h>
 #include <linux/hw_breakpoint.h>
 #include <stdio.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -22,10 +20,6 @@
 #define PARANOID_CURE(level) "sudo sysctl kernel.perf_event_paranoid=" #level
 #define TRACEFS "/sys/kernel/tracing"
 #define OPEN_TRACEFS "sudo mount -o remount,mode=750,gid=$(id -g) " TRACEFS
-
-enum {
-	DEFAULT_RING_KB = 516
-};
 
 struct facts {
 	long paranoid;
@@ -55,20 +49,6 @@ static struct perf_event_attr timer_event(void)
 static struct perf_event_attr cycles_event(void)
 {
 	return plain_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-}
-
-/* Capabilities count only in the first user namespace, which maps every id. */
-static bool is_capable(int capability)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-	CLEANUP(buffer_free) struct buffer map = { 0 };
-
-	error_destroy(file_read_all("/proc/self/uid_map", &map));
-	if (map.size && !strstr(buffer_text(&map), " 4294967295"))
-		return false;
-	return !syscall(SYS_capget, &header, sets) &&
-	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
 /* Concludes the check if no event at all can be opened. */
@@ -146,7 +126,7 @@ static void check_system_wide(struct check *check, const void *context)
 
 	if (lacks_sampling(check, facts))
 		return;
-	if (facts->paranoid <= 0 || is_capable(CAP_PERFMON) || is_capable(CAP_SYS_ADMIN))
+	if (facts->paranoid <= 0 || machine_grants(CAP_PERFMON) || machine_grants(CAP_SYS_ADMIN))
 		check_conclude(check, CHECK_WORKS, NULL, "-a, -C and -G");
 	else
 		check_conclude(check, CHECK_OFF, PARANOID_CURE(0), "kernel.perf_event_paranoid is %ld",
@@ -182,7 +162,7 @@ static void check_kernel_symbols(struct check *check, const void *context)
 	if (kallsyms_shows_addresses(list)) {
 		check_conclude(check, CHECK_WORKS, NULL, "kernel.kptr_restrict is %ld", restriction);
 	} else {
-		bool capable = is_capable(CAP_SYSLOG);
+		bool capable = machine_grants(CAP_SYSLOG);
 
 		check_conclude(check, CHECK_OFF, "sudo sysctl",
 			       "/proc/kallsyms hides its addresses; kernel.kptr_restrict is %ld",
@@ -317,13 +297,13 @@ static void check_managed_frames(struct check *check, const void *context)
 	if (scope > 2)
 		check_conclude(check, CHECK_ABSENT, NULL,
 			       "kernel.yama.ptrace_scope lets nobody read a process");
-	else if (scope && !is_capable(CAP_SYS_PTRACE))
+	else if (scope && !machine_grants(CAP_SYS_PTRACE))
 		check_conclude(check, CHECK_OFF, cure, "of Python, Ruby, PHP, Java and Node.js: %s",
 			       scope == 1 ? "only in commands that sonde starts" : "none");
 	else
 		check_conclude(
 			check, CHECK_WORKS, NULL, "of Python, Ruby, PHP, Java and Node.js%s",
-			is_capable(CAP_SYS_NICE) || has_short_slices()
+			machine_grants(CAP_SYS_NICE) || has_short_slices()
 				? ""
 				: "; before Linux 6.12, more samples lack them unless sonde runs as root");
 }
@@ -331,7 +311,7 @@ static void check_managed_frames(struct check *check, const void *context)
 static void check_tracepoints(struct check *check, const void *context)
 {
 	const struct facts *facts = context;
-	bool may_sample = facts->paranoid < 0 || is_capable(CAP_PERFMON) || is_capable(CAP_SYS_ADMIN);
+	bool may_sample = facts->paranoid < 0 || machine_grants(CAP_PERFMON) || machine_grants(CAP_SYS_ADMIN);
 
 	if (lacks_sampling(check, facts))
 		return;
@@ -356,22 +336,16 @@ static void check_tracepoints(struct check *check, const void *context)
 		buffer_string(&check->cure, " && " PARANOID_CURE(-1));
 }
 
-/* Each user may lock perf_event_mlock_kb for each CPU, and each process RLIMIT_MEMLOCK beyond that. */
 static void check_locked_memory(struct check *check, const void *context)
 {
-	const struct facts *facts = context;
-	struct rlimit limit = { 0 };
+	uint64_t limit = machine_ring_limit(), each = limit >> 10;
 
-	getrlimit(RLIMIT_MEMLOCK, &limit);
-	if (facts->paranoid < 0 || limit.rlim_cur == RLIM_INFINITY || is_capable(CAP_IPC_LOCK)) {
+	(void)context;
+	if (limit == UINT64_MAX) {
 		check_conclude(check, CHECK_WORKS, NULL, "no limit on the ring buffers");
 		return;
 	}
-
-	uint64_t each = machine_setting("perf_event_mlock_kb", DEFAULT_RING_KB) +
-			limit.rlim_cur / 1024 / max_u64(sysconf(_SC_NPROCESSORS_ONLN), 1);
-
-	if (each >= DEFAULT_RING_KB)
+	if (each >= MACHINE_DEFAULT_LOCKED_KB)
 		check_conclude(check, CHECK_WORKS, NULL, "%" PRIu64 " KB for each CPU's ring buffer", each);
 	else
 		check_conclude(check, CHECK_OFF, "sudo sysctl kernel.perf_event_mlock_kb=4100",

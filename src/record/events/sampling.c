@@ -17,7 +17,6 @@ enum {
 	FASTEST_AUTO_COPY = 4096,
 	PLAIN_SAMPLE_SIZE = 64,
 	TYPICAL_CALLCHAIN_SIZE = 256,
-	GUESSED_SAMPLE_RATE = 50000, /* of an event with a fixed period that is not a clock */
 	MAX_SAMPLE_RATE = 100000
 };
 
@@ -335,13 +334,13 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 	return attr;
 }
 
-uint64_t sampling_data_rate(const struct perf_event_attr *attr)
+uint64_t sampling_data_rate(const struct perf_event_attr *attr, uint64_t guessed_rate)
 {
 	uint64_t size = PLAIN_SAMPLE_SIZE + attr->sample_stack_user;
 
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
 		size += TYPICAL_CALLCHAIN_SIZE;
-	return min_u64(rate_of(attr, GUESSED_SAMPLE_RATE), MAX_SAMPLE_RATE) * size;
+	return min_u64(rate_of(attr, guessed_rate), MAX_SAMPLE_RATE) * size;
 }
 
 uint64_t sampling_frequency_below(uint64_t limit)

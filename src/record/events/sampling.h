@@ -106,8 +106,11 @@ struct event_role {
 struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
 				     struct event_role role);
 
-/* Returns a generous guess at the bytes a second that an event writes on a busy CPU. */
-uint64_t sampling_data_rate(const struct perf_event_attr *attr);
+/*
+ * Returns a generous guess at the bytes a second that an event writes on a busy CPU. `guessed_rate` stands
+ * for its samples a second if they depend on the program.
+ */
+uint64_t sampling_data_rate(const struct perf_event_attr *attr, uint64_t guessed_rate);
 
 /* Returns a frequency just below a round `limit` that, like the default, is out of step with round rates. */
 uint64_t sampling_frequency_below(uint64_t limit);

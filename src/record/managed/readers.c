@@ -25,6 +25,7 @@ struct watched_ring {
 struct reader_thread {
 	const struct readers *readers;
 	struct event_sets *sets;
+	size_t index; /* of its CPU's ring buffer */
 	uint32_t cpu;
 	int epoll_fd;
 	pthread_t thread;
@@ -105,8 +106,10 @@ static bool needs_drain(struct reader_thread *reader, const struct watched_ring 
 	const struct ring *ring = &watched->ring;
 	uint64_t used = ring_head(ring) - ring_tail(ring);
 
-	if (watched == reader->rings || used < ring->size / 8)
-		return used >= ring->size / 4;
+	if (watched == reader->rings)
+		return used >= ring->size / 4 && !pumps_wake(&reader->sets->context->pumps, reader->index);
+	if (used < ring->size / 8)
+		return false;
 	pthread_mutex_lock(&reader->lock);
 	move_to_inbox(reader, ring);
 
@@ -185,6 +188,7 @@ static struct error *start_reader(struct readers *readers, struct event_sets *se
 	TRY_ALLOC(reader);
 	reader->readers = readers;
 	reader->sets = sets;
+	reader->index = readers->threads.count;
 	reader->cpu = cpu;
 	reader->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	reader->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

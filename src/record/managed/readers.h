@@ -8,9 +8,9 @@
  * shortest time slice, which makes it likely. That the thread did not run on any CPU during the walk is for
  * record/managed/evidence.h to check.
  *
- * The drain still empties the recording's own ring buffers. But only one thread can poll a ring buffer, so a
- * reader raises an alarm for the drain as one fills. The small ring buffers of the other groups cannot wait
- * for the drain, so a reader moves their records to its inbox.
+ * The drain or its pumps still empty the recording's own ring buffers. But only one thread can poll a ring
+ * buffer, so a reader wakes them as one fills. The small ring buffers of the other groups cannot wait for the
+ * drain, so a reader moves their records to its inbox.
  */
 #pragma once
 

@@ -302,8 +302,10 @@ static struct error *start_set(struct tracker *tracker, int32_t pid, const struc
 
 	struct error *error = readers_update(&tracker->readers, &tracker->sets);
 
-	if (tracker->readers.threads.count)
+	if (tracker->readers.threads.count) {
 		tracker->context->ring_alarm_fd = tracker->readers.alarm_fd;
+		pumps_stop_polling(&tracker->context->pumps);
+	}
 	if (error)
 		event_set_leave(&tracker->sets, *set, 0);
 	else

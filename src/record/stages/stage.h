@@ -59,6 +59,8 @@ struct stage_context {
 
 	/* These are shared with the drain. */
 	struct exec_notifier notifier;
+	struct pumps pumps; /* they run from just before the events start */
+	struct pump_block *block; /* whose records are being sent; or NULL */
 	int ring_alarm_fd; /* an eventfd that stands for the ring buffers while others poll them; else -1 */
 	int wake_fds[WAKE_FD_COUNT]; /* a pass comes at once while one of them is readable; or -1 */
 	uint64_t pass_started;

@@ -1,6 +1,9 @@
 #include "record/system/machine.h"
 
+#include <linux/capability.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -97,4 +100,31 @@ long machine_setting(const char *name, long fallback)
 uint64_t machine_memory_size(void)
 {
 	return (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+/* Capabilities count only in the first user namespace, which maps every id. */
+bool machine_grants(int capability)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	CLEANUP(buffer_free) struct buffer map = { 0 };
+
+	error_destroy(file_read_all("/proc/self/uid_map", &map));
+	if (map.size && !strstr(buffer_text(&map), " 4294967295"))
+		return false;
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+/* Each user may lock perf_event_mlock_kb for each CPU, and each process RLIMIT_MEMLOCK beyond that. */
+uint64_t machine_ring_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if (limit.rlim_cur == RLIM_INFINITY || machine_grants(CAP_IPC_LOCK) ||
+	    machine_setting("perf_event_paranoid", 2) < 0)
+		return UINT64_MAX;
+	return (uint64_t)machine_setting("perf_event_mlock_kb", MACHINE_DEFAULT_LOCKED_KB) * 1024 +
+	       limit.rlim_cur / max_u64(sysconf(_SC_NPROCESSORS_ONLN), 1);
 }

@@ -6,6 +6,10 @@
 #include "base/vector.h"
 #include "format/writer.h"
 
+enum {
+	MACHINE_DEFAULT_LOCKED_KB = 516 /* of kernel.perf_event_mlock_kb */
+};
+
 struct machine {
 	struct utsname names;
 	char cpu_description[128];
@@ -32,3 +36,9 @@ const char *machine_sysfs(void);
 long machine_setting(const char *name, long fallback);
 
 uint64_t machine_memory_size(void);
+
+/* Returns whether this process has a capability such as CAP_PERFMON. */
+bool machine_grants(int capability);
+
+/* Returns the bytes that it may lock for each CPU if the user has no other ring buffers, or UINT64_MAX. */
+uint64_t machine_ring_limit(void);

@@ -86,7 +86,7 @@ static struct error *scan_record(struct unwind_pool *pool, const struct record *
 struct error *unwind_pool_scan(struct unwind_pool *pool, const struct queue_chunk *first)
 {
 	for (const struct queue_chunk *chunk = first; chunk; chunk = chunk->next)
-		for (struct record record = { 0 }; records_next(chunk->words, chunk->size, &record);)
+		for (struct record record = { 0 }; records_next(chunk->bytes, chunk->size, &record);)
 			TRY(scan_record(pool, &record));
 	return NULL;
 }
@@ -123,7 +123,7 @@ static struct error *unwind_chunk(void *context, unsigned number, size_t index)
 	struct sample sample;
 
 	chunk->unwound.size = 0;
-	for (struct record record = { 0 }; records_next(chunk->words, chunk->size, &record);) {
+	for (struct record record = { 0 }; records_next(chunk->bytes, chunk->size, &record);) {
 		const struct event *event =
 			record.type == PERF_RECORD_SAMPLE ? metadata_event_of(pool->metadata, &record) : NULL;
 		const struct unwind_plan *plan = event ? &pool->plans->items[event->index] : NULL;

@@ -13,6 +13,7 @@ static void free_chunks(struct queue_chunk *chunk)
 	for (struct queue_chunk *next; chunk; chunk = next) {
 		next = chunk->next;
 		buffer_free(&chunk->unwound);
+		free(chunk->bytes);
 		free(chunk);
 	}
 }
@@ -57,10 +58,11 @@ static bool open_chunk(struct unwind_queue *queue)
 	struct queue_chunk *chunk = take_spare(queue);
 
 	if (!chunk) {
-		chunk = malloc(sizeof(*chunk));
-		if (!chunk)
+		chunk = calloc(1, sizeof(*chunk));
+		if (!chunk || !(chunk->bytes = malloc(QUEUE_CHUNK_SIZE))) {
+			free(chunk);
 			return false;
-		chunk->unwound = (struct buffer){ 0 };
+		}
 	}
 	chunk->next = NULL;
 	chunk->size = 0;
@@ -78,7 +80,21 @@ uint8_t *unwind_queue_append(struct unwind_queue *queue, size_t size)
 	struct queue_chunk *chunk = queue->open.last;
 
 	chunk->size += size;
-	return (uint8_t *)chunk->words + chunk->size - size;
+	return chunk->bytes + chunk->size - size;
+}
+
+bool unwind_queue_adopt(struct unwind_queue *queue, struct pump_block *block)
+{
+	if (!open_chunk(queue))
+		return false;
+
+	struct queue_chunk *chunk = queue->open.last;
+	struct pump_block empty = { chunk->bytes };
+
+	chunk->bytes = block->bytes;
+	chunk->size = block->size;
+	*block = empty;
+	return true;
 }
 
 static bool seal(struct unwind_queue *queue, bool closes)

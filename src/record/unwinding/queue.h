@@ -13,9 +13,10 @@
 
 #include "base/buffer.h"
 #include "format/record.h"
+#include "record/pumps.h"
 
 enum {
-	QUEUE_CHUNK_SIZE = 256 << 10
+	QUEUE_CHUNK_SIZE = PUMP_BLOCK_SIZE
 };
 
 struct queue_chunk {
@@ -23,7 +24,7 @@ struct queue_chunk {
 	size_t size;
 	bool ends_round; /* set by the draining thread, on the last that it has open */
 	struct buffer unwound; /* for the unwinder's use */
-	uint64_t words[QUEUE_CHUNK_SIZE / sizeof(uint64_t)];
+	uint8_t *bytes;
 };
 
 /* The oldest chunk comes first. */
@@ -63,6 +64,9 @@ void unwind_queue_free(struct unwind_queue *queue);
  * the bound, which means that the output takes nothing.
  */
 MUST_USE uint8_t *unwind_queue_append(struct unwind_queue *queue, size_t size);
+
+/* Likewise takes over the records of a block, and leaves it other bytes. Returns false without memory. */
+MUST_USE bool unwind_queue_adopt(struct unwind_queue *queue, struct pump_block *block);
 
 /* Seals the open chunks after a whole pass. Returns false if the queue was abandoned. */
 MUST_USE bool unwind_queue_seal(struct unwind_queue *queue);

@@ -8,8 +8,10 @@
  * All to the right of the queue runs on the stage's own thread, so draining waits neither for tables that
  * are being loaded nor for the output.
  */
-#include "record/stages/stage.h"
+#include <sys/prctl.h>
+
 #include "base/clock.h"
+#include "record/stages/stage.h"
 #include "record/unwinding/pool.h"
 
 enum {
@@ -115,6 +117,7 @@ static bool unwind_next(struct unwind_stage *stage)
 
 static void *run_thread(void *stage)
 {
+	prctl(PR_SET_NAME, "sonde-unwind");
 	while (unwind_next(stage))
 		continue;
 	return NULL;
@@ -145,8 +148,17 @@ static struct error *take_record(struct unwind_stage *stage, const struct record
 	return unwind_sample_enqueue(&stage->queue, record, &sample, &stage->plans.items[event->index]);
 }
 
-static struct error *take(void *stage, const void *records, size_t size)
+static struct error *take(void *state, const void *records, size_t size)
 {
+	struct unwind_stage *stage = state;
+	struct pump_block *block = stage->base.context->block;
+
+	/* A pump's samples have the queue's form. Its block comes whole unless a stage has taken some out. */
+	if (block && records == block->bytes && size == block->size && size >= QUEUE_CHUNK_SIZE / 2 &&
+	    !stage->queue.is_overloaded) {
+		TRY_ALLOC(unwind_queue_adopt(&stage->queue, block));
+		return NULL;
+	}
 	for (struct record record = { 0 }; records_next(records, size, &record);)
 		TRY(take_record(stage, &record));
 	return NULL;
