@@ -199,7 +199,7 @@ const struct option_group record_option_groups[] = {
 
 const char record_perf_only[] =
 	"-n --no-samples -S --snapshot --aux-sample --clang-opt --clang-path --debuginfod "
-	"--dry-run --exclude-perf --group --kcore --running-time --switch-output-event "
+	"--dry-run --exclude-perf --group --kcore --running-time --setup-filter --switch-output-event "
 	"--synth --vmlinux";
 
 static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
