@@ -14,6 +14,7 @@ core_sources += files(
   'demangle/d.c',
   'demangle/ocaml.c',
   'dwarf/companions.c',
+  'dwarf/call_operators.c',
   'dwarf/entry.c',
   'dwarf/file.c',
   'dwarf/functions.c',

@@ -1,5 +1,6 @@
 #include "image/dwarf/functions.h"
 
+#include "image/dwarf/call_operators.h"
 #include "image/dwarf/tree.h"
 
 enum {
@@ -124,11 +125,13 @@ struct dwarf_scope *dwarf_scope_at(struct dwarf_functions *functions, uint64_t a
 
 const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwarf_scope *scope)
 {
-	struct dwarf_place place = { functions->unit, scope->offset };
+	struct dwarf_place place = { functions->unit, scope->offset }, declared = place;
 	struct dwarf_entry entry;
 
+	if (scope->named)
+		return scope->name;
 	/* An inlined call points at its abstract function, and a definition at its declaration. */
-	for (size_t i = 0; !scope->named && i < MAX_ORIGIN_CHAIN && dwarf_entry_at(place, &entry); i++) {
+	for (size_t i = 0; i < MAX_ORIGIN_CHAIN && dwarf_entry_at(place, &entry); i++) {
 		const char *linkage_name =
 			dwarf_string(place.unit, dwarf_get(&entry, ATTRIBUTE_LINKAGE_NAME));
 
@@ -136,6 +139,7 @@ const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwa
 			scope->name = linkage_name;
 			break;
 		}
+		declared = place;
 		if (!scope->name)
 			scope->name = dwarf_string(place.unit, dwarf_get(&entry, ATTRIBUTE_NAME));
 		place = dwarf_reference(place.unit,
@@ -143,6 +147,7 @@ const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwa
 								  ? ATTRIBUTE_ABSTRACT_ORIGIN
 								  : ATTRIBUTE_SPECIFICATION));
 	}
+	scope->name = dwarf_call_operator_name(declared, scope->name);
 	scope->named = true;
 	return scope->name;
 }

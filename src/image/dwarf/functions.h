@@ -38,7 +38,7 @@ struct dwarf_functions {
 /* The innermost scope at `address`, or NULL. */
 struct dwarf_scope *dwarf_scope_at(struct dwarf_functions *functions, uint64_t address);
 
-/* The linkage name, else the plain name, else NULL. */
+/* The linkage name, else the plain name, else NULL. See also image/dwarf/call_operators.h. */
 const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwarf_scope *scope);
 
 void dwarf_functions_free(struct dwarf_functions *functions);

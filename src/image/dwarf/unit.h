@@ -22,6 +22,10 @@ struct dwarf_unit {
 	bool has_lines;
 
 	const struct dwarf_unit *skeleton; /* for a split unit, its stand-in in the program */
+
+	/* See image/dwarf/call_operators.h. */
+	bool has_call_operators;
+	const struct call_operator *call_operators;
 };
 
 /* Where an entry is. */
