@@ -12,6 +12,7 @@ import pytest
 from devkit.perfdata import KERNEL, Event
 from helpers.exports import svg_boxes
 from helpers.named_stacks import CPU_CLOCK, OFF_CPU, WITH_STACKS, NamedStacks
+from helpers.profiles import only_event
 from helpers.support import PROGRAMS
 
 USUAL = {"parse": 8000, "plan": 6000, "execute": 4000, "reply": 2000}
@@ -45,6 +46,24 @@ def run(tmp_path):
         paths.append(stacks.write())
         return paths[-1]
     return write
+
+
+def test_static_functions_of_one_name_go_by_their_files_if_both_builds_tell_those(sonde, compile):
+    for name, flags in ("a", "-O2 -g"), ("b", "-O1 -g"), ("bare", "-O2"):
+        program = compile("namesake_work.c", f"{flags} -pthread {PROGRAMS / 'namesake_work_other.c'}")
+        sonde("record", "-e", "cpu-clock:u", "-F", 5000, "-o", name, program)
+
+    def rows(*recordings):
+        return {row["symbol"]: (row["before_samples"], row["after_samples"])
+                for row in compare(sonde, *recordings)["functions"] if row["symbol"].startswith("work")}
+
+    def by_file(recording):
+        report = only_event(sonde("report", "-i", recording, "--sort", "sym,srcfile", "--format", "json").stdout)
+        return {f"work@{row['srcfile']}": row["self_samples"] for row in report["rows"] if row["symbol"] == "work"}
+
+    before, after = by_file("a"), by_file("b")
+    assert len(before) == 2 and rows("a", "b") == {name: (before[name], after[name]) for name in before}
+    assert list(rows("a", "bare")) == ["work"]
 
 
 @pytest.mark.alone

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/diff/noise.h"
+#include "analysis/diff/variance.h"
 #include "base/sort.h"
 #include "timeline/heap.h"
 
@@ -42,24 +43,20 @@ static void judge_row(const struct comparison *comparison, struct compared *row)
 	const struct comparison_options *options = &comparison->options;
 	const struct course *courses = options->children ? row->total_course : row->self_course;
 	const uint32_t *runs = options->runs;
-	double means[2], sampling = 0, squares = 0, freedom = runs[0] + runs[1] - 2;
+	struct run_spread spread = { 0 };
+	double sampling = 0;
 
-	for (uint32_t side = 0, first = 0; side < 2; first += runs[side++]) {
-		means[side] = (double)(options->children ? row->total : row->self)[side].period / runs[side];
+	for (int side = 0; side < 2; side++)
 		sampling += fmax(courses[side].squares, 0) / runs[side] / runs[side];
-		for (const struct run_cost *run = row->runs + first; run < row->runs + first + runs[side];
-		     run++)
-			squares += pow((options->children ? run->total : run->self) - means[side], 2);
-	}
-	row->before = means[0];
-	row->after = means[1];
+	for (uint32_t run = 0; run < runs[0] + runs[1]; run++)
+		run_spread_add(&spread, comparison_side(options, run),
+			       options->children ? row->runs[run].total : row->runs[run].self);
+	row->before = spread.means[0];
+	row->after = spread.means[1];
 	row->change = row->after - row->before;
 	row->drift = 1;
-	row->noise = noise_of_estimate(sampling, MUCH_FREEDOM);
-	if (freedom)
-		row->noise =
-			fmax(row->noise,
-			     noise_of_estimate(squares / freedom * (1.0 / runs[0] + 1.0 / runs[1]), freedom));
+	row->noise = fmax(variance_noise((struct variance){ sampling, MUCH_FREEDOM }),
+			  variance_noise(run_spread_variance(&spread)));
 	row->verdict = noise_verdict(options, row, comparison->all.before);
 }
 

@@ -32,7 +32,9 @@ struct builder {
 	VECTOR(struct last_row) last_rows; /* by key about code */
 	struct interner rows; /* pairs of keys */
 	struct buffer name;
-	enum time_part part; /* of the stack at hand */
+	/* Of the stack at hand. */
+	enum time_part part;
+	bool side;
 };
 
 static void builder_free(struct builder *builder)
@@ -96,7 +98,7 @@ static void charge(const struct builder *builder, struct compared *function, uin
 	const struct listed_stack *stack = &builder->list.stacks.items[index];
 	const struct course *course = &builder->courses.items[index];
 	struct run_cost *run = &function->runs[stack->recording];
-	bool side = stack->recording >= options->runs[0], is_compared = self != options->children;
+	bool side = builder->side, is_compared = self != options->children;
 
 	run->parts[builder->part] += is_compared ? (double)stack->weight.period : 0;
 	if (builder->part != PART_RUNNING) {
@@ -109,10 +111,10 @@ static void charge(const struct builder *builder, struct compared *function, uin
 }
 
 /* The order of the stacks has no say, since it depends on whether they have their callers. */
-static void note_object(const struct builder *builder, struct compared *row, uint32_t index, uint32_t step)
+static void note_object(const struct builder *builder, struct compared *row, uint32_t step)
 {
 	const char *object = builder->objects.items[step];
-	bool is_after = builder->list.stacks.items[index].recording >= builder->comparison->options.runs[0];
+	bool is_after = builder->side;
 
 	if (row->object && (is_after == row->is_object_after
 				    ? object == row->object || text_compare(object, row->object) <= 0
@@ -144,7 +146,7 @@ static inline struct error *count_step(struct builder *builder, uint32_t index, 
 		return NULL;
 	last->stack_plus_one = index + 1;
 	if (comparison->options.children)
-		note_object(builder, *row, index, step);
+		note_object(builder, *row, step);
 	charge(builder, *row, index, false);
 	return NULL;
 }
@@ -159,13 +161,13 @@ static struct error *add_stack(struct builder *builder, uint32_t index)
 	const struct grouping *grouping = &builder->admitted->grouping;
 	const struct listed_stack *stack = &builder->list.stacks.items[index];
 	const struct profile_entry *entry = stack->entry;
-	bool side = stack->recording >= comparison->options.runs[0];
 	uint32_t key = grouping_group(grouping,
 				      grouping->entry_groups.items[entry - grouping->profile->entries.items])
 			       ->key;
 	struct compared *row;
 
-	if (entry->context->event != comparison->options.events[side])
+	builder->side = comparison_side(&comparison->options, stack->recording);
+	if (entry->context->event != comparison->options.events[builder->side])
 		return NULL;
 	builder->part = comparison->options.wall_runs ? time_part_of(grouping->profile, entry) : PART_RUNNING;
 	charge(builder, &comparison->all, index, true);
@@ -174,7 +176,7 @@ static struct error *add_stack(struct builder *builder, uint32_t index)
 	uint32_t charged = grouping_charged(grouping, grouping_stack(grouping, entry));
 
 	TRY(count_step(builder, index, key, charged, &row));
-	note_object(builder, row, index, charged);
+	note_object(builder, row, charged);
 	charge(builder, row, index, true);
 	for (uint32_t level = 0; level < entry->depth; level++) {
 		struct step_range range = grouping_calls(grouping, entry->frames[level]);

@@ -96,6 +96,12 @@ bool comparison_is_by_function(const struct comparison_options *options);
 
 void comparison_free(struct comparison *comparison);
 
+/* 0 for a recording from before the change, and 1 for one from after it. */
+static inline bool comparison_side(const struct comparison_options *options, uint32_t recording)
+{
+	return recording >= options->runs[0];
+}
+
 static inline bool comparison_has_drift(const struct comparison_options *options)
 {
 	return !options->absolute && !options->waits && !options->counts_bytes;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/diff/noise.h"
+#include "analysis/diff/variance.h"
 
 /* Any measured time varies by this part of itself, and one wait for a device by this part of the total. */
 #define JITTER 0.02
@@ -101,20 +102,17 @@ static double time_from(const struct run_cost *run, enum time_part first)
 static void add_measured_time(const struct comparison *comparison, struct compared *row, enum time_part first)
 {
 	const uint32_t *runs = comparison->options.runs;
-	double means[2] = { 0 }, squares = 0, freedom = runs[0] + runs[1] - 2;
+	struct run_spread spread = { 0 };
+	const double *means = spread.means;
 
 	for (uint32_t run = 0; run < runs[0] + runs[1]; run++)
-		means[run >= runs[0]] += time_from(&row->runs[run], first) / runs[run >= runs[0]];
-	for (uint32_t run = 0; run < runs[0] + runs[1]; run++)
-		squares += pow(time_from(&row->runs[run], first) - means[run >= runs[0]], 2);
+		run_spread_add(&spread, comparison_side(&comparison->options, run),
+			       time_from(&row->runs[run], first));
 	row->before += means[0];
 	row->after += means[1];
 	row->change += means[1] - means[0];
 	row->noise = hypot(row->noise, JITTER * fmin(means[0], means[1]));
-	if (freedom)
-		row->noise = hypot(
-			row->noise,
-			noise_of_estimate(squares / freedom * (1.0 / runs[0] + 1.0 / runs[1]), freedom));
+	row->noise = hypot(row->noise, variance_noise(run_spread_variance(&spread)));
 }
 
 /* How much of the row's change need not be the program's. Lost records could have hidden any function. */
@@ -190,10 +188,11 @@ struct error *elapsed_judge(struct comparison *comparison)
 
 	comparison->drift = 1;
 	for (uint32_t run = 0; run < options->runs[0] + options->runs[1]; run++) {
+		bool side = comparison_side(options, run);
+
 		memcpy(comparison->elapsed.runs[run].parts, options->wall_runs[run].path,
 		       sizeof(options->wall_runs->path));
-		comparison->idle[run >= options->runs[0]] +=
-			options->wall_runs[run].idle / options->runs[run >= options->runs[0]];
+		comparison->idle[side] += options->wall_runs[run].idle / options->runs[side];
 		comparison->has_fixed_length |= !options->wall_runs[run].has_ended;
 	}
 	comparison->functions.count = sampled;

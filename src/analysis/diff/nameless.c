@@ -1,13 +1,7 @@
 #include "analysis/diff/nameless.h"
 
-#include "query/columns/task.h"
-
-enum {
-	BOTH_SIDES = 3
-};
-
 /* The objects of one name that have nameless functions. */
-struct namesakes {
+struct same_name {
 	const struct object *first;
 	unsigned sides;
 	bool differ;
@@ -31,48 +25,37 @@ static bool is_same_build(const struct object *a, const struct object *b)
 		has_same_code(&a->identity, &b->identity));
 }
 
-typedef MAP(struct namesakes) namesakes_by_name;
+typedef MAP(struct same_name) objects_by_name;
 
-static void namesakes_free(namesakes_by_name *all)
-{
-	map_free(all);
-}
-
-static struct namesakes *namesakes_of(namesakes_by_name *all, const struct object *object)
+static struct same_name *objects_like(objects_by_name *all, const struct object *object)
 {
 	return map_put_bytes(all, object->name, strlen(object->name));
 }
 
-struct error *nameless_merge_unmatched(const struct profile *profile, uint32_t runs_before)
+struct error *nameless_merge_unmatched(const struct profile *profile, const uint8_t *sides)
 {
-	CLEANUP(namesakes_free) namesakes_by_name all = { 0 };
-	CLEANUP(vector_cleanup) VECTOR(uint8_t) sides = { 0 }; /* by frame, a bit for each */
+	CLEANUP(map_cleanup) objects_by_name all = { 0 };
 
-	TRY_ALLOC(vector_resize(&sides, profile_frame_count(profile)));
-	vector_for_each(entry, &profile->entries)
-		for (uint32_t level = 0; level < entry->depth; level++)
-			sides.items[entry->frames[level]] |=
-				1 << (entry_recording(profile, entry) >= runs_before);
 	vector_for_each(frame, &profile->dictionary->frames) {
 		if (!frame_is_nameless(*frame))
 			continue;
 
 		const struct object *object = (*frame)->key.object;
-		struct namesakes *namesakes = namesakes_of(&all, object);
+		struct same_name *objects = objects_like(&all, object);
 
-		TRY_ALLOC(namesakes);
-		namesakes->first = namesakes->first ? namesakes->first : object;
-		namesakes->differ |= !is_same_build(namesakes->first, object);
-		namesakes->sides |= sides.items[(*frame)->id];
+		TRY_ALLOC(objects);
+		objects->first = objects->first ? objects->first : object;
+		objects->differ |= !is_same_build(objects->first, object);
+		objects->sides |= sides[(*frame)->id];
 	}
 	vector_for_each(frame, &profile->dictionary->frames) {
 		if (!frame_is_nameless(*frame))
 			continue;
 
-		const struct namesakes *namesakes = namesakes_of(&all, (*frame)->key.object);
+		const struct same_name *objects = objects_like(&all, (*frame)->key.object);
 
-		TRY_ALLOC(namesakes);
-		if (namesakes->differ || namesakes->sides != BOTH_SIDES)
+		TRY_ALLOC(objects);
+		if (objects->differ || objects->sides != BOTH_SIDES)
 			(*frame)->function = NULL;
 	}
 	return NULL;

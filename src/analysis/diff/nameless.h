@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/diff/sides.h"
 
-/*
- * Takes `function` from the frames that cannot be matched. The first `runs_before` recordings are one side.
- */
-MUST_USE struct error *nameless_merge_unmatched(const struct profile *profile, uint32_t runs_before);
+/* Takes `function` from the frames that cannot be matched. `sides` is from frame_sides_find(). */
+MUST_USE struct error *nameless_merge_unmatched(const struct profile *profile, const uint8_t *sides);

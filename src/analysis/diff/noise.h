@@ -7,8 +7,8 @@
  *
  * Most functions do not change from one build to the next, so the heavy ones serve as each other's
  * controls: their typical ratio is the drift, and how far they stray from it is the scatter (scatter.h).
- * Repeated runs also measure each function's own scatter. noise.c has the method, and
- * docs/reference/diff.md the limits that a user meets.
+ * Repeated runs also measure each function's own scatter. controls.h and noise.c have the method,
+ * and docs/reference/diff.md the limits that a user meets.
  */
 #pragma once
 
@@ -16,9 +16,6 @@
 
 /* Sets the drift, and for each function and the total what follows from the costs. Both sides have some. */
 MUST_USE struct error *noise_judge(struct comparison *comparison);
-
-/* The largest change that chance explains, if its variance is estimated with so many degrees of freedom. */
-double noise_of_estimate(double variance, double freedom);
 
 /* What follows from the row's change and noise. `total` is the whole cost before the change. */
 enum verdict noise_verdict(const struct comparison_options *options, const struct compared *row,

@@ -3,6 +3,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "analysis/diff/variance.h"
+
 #define DRIFT_STEP 0.002
 
 /* Before any control is seen: the scale of the drift, and the power by which levels over 1 grow rarer. */
@@ -12,11 +14,6 @@
 /* The part of the controls that really changed, and the scale of such a change. */
 #define CHANGED 0.02
 #define TYPICAL_CHANGE 0.3
-
-static double square(double value)
-{
-	return value * value;
-}
 
 /* From 0.25 to 22. */
 static double level_at(int index)

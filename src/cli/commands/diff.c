@@ -4,6 +4,7 @@
 #include "analysis/diff/bytes.h"
 #include "analysis/diff/elapsed.h"
 #include "analysis/diff/nameless.h"
+#include "analysis/diff/namesakes.h"
 #include "analysis/diff/regression.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -316,6 +317,16 @@ static struct error *collect_run(void *context, struct engine *engine, const str
 	return block_sizes_add(&job->block_sizes, engine, profile);
 }
 
+static struct error *match_functions(const struct profile *profile, const struct recordings *recordings,
+				     uint32_t runs_before)
+{
+	CLEANUP(vector_cleanup) frame_sides sides = { 0 };
+
+	TRY(frame_sides_find(profile, runs_before, &sides));
+	TRY(nameless_merge_unmatched(profile, sides.items));
+	return namesakes_add_files(profile, recordings, sides.items);
+}
+
 static struct error *compare(const struct settings *settings, struct session *session, struct job *job)
 {
 	struct comparison_options *options = &job->shown.options;
@@ -346,7 +357,7 @@ static struct error *compare(const struct settings *settings, struct session *se
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "--children needs call stacks, which the recordings lack"),
 				       "record them with -g");
-	TRY(nameless_merge_unmatched(profile, options->runs[0]));
+	TRY(match_functions(profile, session->recordings, options->runs[0]));
 	TRY(admitted_build(&job->admitted, profile, &session->where, &options->sort));
 	TRY(comparison_build(&job->shown, &job->admitted));
 	if (settings->fails && !settings->event)

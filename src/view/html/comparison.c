@@ -103,7 +103,7 @@ static enum side_part side_part_of(const struct diff_view *view, size_t number)
 {
 	const struct comparison_options *options = &view->comparison->options;
 	const struct profile_entry *entry = &view->profile->entries.items[number];
-	bool side = entry_recording(view->profile, entry) >= options->runs[0];
+	bool side = comparison_side(options, entry_recording(view->profile, entry));
 
 	if (!admitted_has(view->admitted, number) || entry->context->event != options->events[side])
 		return SIDE_PART_COUNT;
