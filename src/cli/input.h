@@ -1,4 +1,4 @@
-/* What every analysis command shares: where the samples come from, which to keep, and how to name them. */
+/* The steps that every analysis command shares: make or open the recording, add up its samples, and warn. */
 #pragma once
 
 #include <errno.h>
@@ -6,95 +6,9 @@
 #include "analysis/values/weights.h"
 #include "cli/commands/record.h"
 #include "cli/fresh_recording.h"
-#include "cli/options/calls.h"
+#include "cli/options/input.h"
 #include "cli/perf_name.h"
 #include "engine/recordings.h"
-#include "query/where.h"
-
-struct input_settings {
-	const char *path; /* the last -i */
-	text_list paths; /* every -i */
-	struct option_number jobs;
-	bool force, wall, heap, latency;
-	const char *critical_path, *within, *slower;
-	struct call_settings calls;
-	const char *weight; /* as in struct weight_options */
-	bool every_call;
-	text_list attach; /* every -p */
-	const char *duration, *event, *frequency, *record_flags, *jit, *window, *heap_interval;
-
-	text_list comms, objects, symbols, pids, tids, cpus, conditions;
-	const char *time, *time_quantum, *frames;
-	text_list own;
-	bool raw_trace, full_names;
-
-	const char *symfs, *vmlinux, *kallsyms;
-	enum choice demangle, inlines, hybrid_merge, mend;
-	struct option_number max_stack;
-};
-
-/* Four tables over the same struct. */
-extern const struct option_spec input_options[], filter_options[], frame_options[], naming_options[];
-
-#define INPUT_OPTION_GROUPS(settings_type, member)                              \
-	{ "Input", input_options, offsetof(settings_type, member) },            \
-		{ "Filters", filter_options, offsetof(settings_type, member) }, \
-		{ "Frames", frame_options, offsetof(settings_type, member) },   \
-	{                                                                       \
-		"Names", naming_options, offsetof(settings_type, member)        \
-	}
-
-/* For the table of a command that sets `merges_hybrid`, whose settings have the member `input`. */
-#define HYBRID_MERGE_OPTION(default_text)                                                              \
-	{                                                                                              \
-		0, "hybrid-merge", OPTION_CHOICE, offsetof(struct settings, input.hybrid_merge), NULL, \
-			"Show an event on several kinds of core as one. " default_text                 \
-	}
-
-/* For the table of a command that prints short names. `member` is its struct input_settings. */
-#define FULL_NAMES_OPTION(member)                                                                           \
-	{                                                                                                   \
-		0, "full-names", OPTION_FLAG,                                                               \
-			offsetof(struct settings, member) + offsetof(struct input_settings, full_names),    \
-			NULL,                                                                               \
-			"In the text, do not shorten names of over 100 columns, as to Cache<>::find. JSON " \
-			"has them whole."                                                                   \
-	}
-
-/* For a command that reads a profile by columns. These are over struct input_settings too. */
-extern const struct option_spec column_options[], elapsed_options[], within_options[];
-
-/* For the table of such a command, if it has no other use for --weight. */
-#define CALL_WEIGHT_OPTION                                                                                  \
-	{                                                                                                   \
-		0, "weight", OPTION_TEXT, offsetof(struct settings, input.weight), "VALUE",                 \
-			"Weigh each recorded call by a parameter, by an expression such as r->len, by its " \
-			"result or by its duration."                                                        \
-	}
-
-enum output_format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_CSV
-};
-
-enum format_choices {
-	TEXT_OR_JSON,
-	TEXT_OR_JSONL,
-	TEXT_JSON_OR_CSV
-};
-
-/* `name` is --format's value, or NULL. */
-MUST_USE struct error *input_parse_format(const char *name, enum format_choices choices,
-					  enum output_format *format);
-
-/* `text` is --sort's value, or NULL. After a + its keys follow the `usual` ones. For `joined`, see
- * column_registry_parse(). */
-MUST_USE struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,
-					struct column_list *sort, struct column_list *joined);
-
-/* `text` is --percent-limit's value. */
-MUST_USE struct error *input_parse_percent(const char *text, double *percent);
 
 /* Makes the profile of one recording, for a command that wants more of it than labelled_pass_run() gives. */
 struct profile_maker {
@@ -133,24 +47,6 @@ struct session {
 	struct engine *engine; /* likewise, unless there are several recordings */
 	unsigned jobs;
 };
-
-/* Whether input_prepare() is going to make a recording. */
-static inline bool input_records(const struct input_settings *settings, const struct operands *operands)
-{
-	return operands->command || settings->attach.count;
-}
-
-static inline bool input_filters_frames(const struct input_settings *settings)
-{
-	return settings->own.count || (settings->frames && strcmp(settings->frames, "all") != 0);
-}
-
-/* Whether a view may be chosen for the user: not if an option speaks of frames that it might drop. */
-static inline bool input_leaves_frames_open(const struct input_settings *settings)
-{
-	return !settings->frames && !settings->own.count && !settings->symbols.count &&
-	       !settings->objects.count && !settings->conditions.count && settings->inlines != CHOICE_NO;
-}
 
 /*
  * Checks the settings and records the command or -p. Afterwards `session->path` names the recording.
@@ -192,8 +88,11 @@ MUST_USE struct error *input_check_output(const struct session *session, const c
 /* Whether the path leads to what can be read only once. */
 bool input_is_stream(const char *path);
 
-/* Stores such a recording in a temporary file, which `session->path` then names while `*fd` is open. */
-MUST_USE struct error *input_spool(struct session *session, int *fd);
+/* For a command that reads its recording twice: if it is such a stream, stores it in a temporary file. */
+MUST_USE struct error *input_spool(struct session *session);
+
+/* Appends the recording's path and `ending`, for a file that is made from it. */
+void input_name_result(const struct session *session, const char *ending, struct buffer *name);
 
 /* Opens the recording, unless there are several. */
 MUST_USE struct error *input_open(const struct input_settings *settings, struct session *session);

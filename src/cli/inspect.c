@@ -30,27 +30,10 @@ static struct error *show_header(struct reader *reader, struct buffer *out, bool
 	return header_print(out, reader_metadata(reader), with_topology);
 }
 
-static struct error *show_thread_counts(struct reader *reader, struct buffer *out, struct notes *notes)
+static struct error *show_records(struct reader *reader, struct buffer *out, enum inspection what,
+				  struct notes *notes)
 {
 	CLEANUP(thread_counts_free) struct thread_counts counts = { 0 };
-	const struct metadata *metadata = reader_metadata(reader);
-	struct record_origin origin;
-	struct record record;
-
-	for (;;) {
-		TRY(reader_next(reader, &record, &origin));
-		if (!record.bytes)
-			break;
-		TRY(thread_counts_add(&counts, metadata, &record));
-	}
-	thread_counts_print(out, &counts, metadata);
-	if (!counts.rows.values.count)
-		notes_add(notes, "%s has no counts by thread; record it with -s", metadata->path);
-	return NULL;
-}
-
-static struct error *show_records(struct reader *reader, struct buffer *out, enum inspection what)
-{
 	CLEANUP(stats_free) struct stats stats = { 0 };
 	const struct metadata *metadata = reader_metadata(reader);
 	struct record_origin origin;
@@ -60,16 +43,21 @@ static struct error *show_records(struct reader *reader, struct buffer *out, enu
 		TRY(reader_next(reader, &record, &origin));
 		if (!record.bytes)
 			break;
-		TRY(stats_add(&stats, metadata, &record));
-		if (what == INSPECT_STATS)
+		TRY(what == INSPECT_THREADS ? thread_counts_add(&counts, metadata, &record)
+					    : stats_add(&stats, metadata, &record));
+		if (what == INSPECT_STATS || what == INSPECT_THREADS)
 			continue;
 		dump_record(out, metadata, &record, &origin, reader_part_name(reader, origin.part));
 		TRY(reader_would_wait(reader) ? buffer_flush(out, STDOUT_FILENO)
 					      : buffer_spill(out, STDOUT_FILENO));
 	}
 	TRY(metadata_check_events(metadata));
-	if (what != INSPECT_RECORDS)
+	if (what == INSPECT_THREADS)
+		thread_counts_print(out, &counts, metadata);
+	else if (what != INSPECT_RECORDS)
 		stats_print(out, &stats, metadata);
+	if (what == INSPECT_THREADS && !counts.rows.values.count)
+		notes_add(notes, "%s has no counts by thread; record it with -s", metadata->path);
 	return NULL;
 }
 
@@ -84,8 +72,7 @@ struct error *inspect_recording(struct reader_source source, enum inspection wha
 	/* What was shown before an error is still worth having. */
 	struct error *error = what <= INSPECT_HEADER_AND_TOPOLOGY
 				      ? show_header(reader, &out, what != INSPECT_HEADER)
-			      : what == INSPECT_THREADS ? show_thread_counts(reader, &out, &notes)
-							: show_records(reader, &out, what);
+				      : show_records(reader, &out, what, &notes);
 	struct error *unwritten = buffer_flush(&out, STDOUT_FILENO);
 
 	console_warn(&notes);

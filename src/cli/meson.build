@@ -38,6 +38,7 @@ cli_sources = files(
   'options/events.c',
   'options/help.c',
   'options/help_json.c',
+  'options/input.c',
   'options/options.c',
   'options/record.c',
   'options/scope.c',

@@ -154,3 +154,9 @@ def test_a_fifo_at_a_recorded_path_blocks_nothing(sonde, tmp_path):
     recording.sample(5, 0x1001, time=2)
     recording.write(tmp_path / "perf.data")
     assert "not a regular file" in sonde("archive", timeout=20).stderr
+
+
+@pytest.mark.parametrize("words", ["archive -o out", "inject --jit -o out", "data convert --to-json out"])
+def test_a_stream_that_is_stored_first_keeps_its_name_in_errors(sonde, words):
+    error = sonde(*words.split(), "-i", "-", input="some text\n" * 20, status=1).stderr
+    assert "standard input is not a perf.data recording" in error

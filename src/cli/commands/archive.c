@@ -1,7 +1,6 @@
 /* `sonde archive`: one file with a recording and all that names its code. */
 #include <fcntl.h>
 
-#include "base/file.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/overwrite.h"
@@ -28,15 +27,6 @@ static const struct option_spec output_options[] = {
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
 	{ 0 },
 };
-
-static void name_output(const char *input, struct buffer *name)
-{
-	size_t length = strlen(input);
-
-	while (length > 1 && input[length - 1] == '/')
-		length--;
-	buffer_printf(name, "%.*s.tar.zst", (int)length, input);
-}
 
 static struct error *write_archive(struct session *session, const struct archive_settings *settings,
 				   const char *path)
@@ -74,7 +64,6 @@ static struct error *run_archive(void *given, const struct operands *operands, i
 {
 	CLEANUP(session_free) struct session session = { 0 };
 	CLEANUP(buffer_free) struct buffer name = { 0 };
-	CLEANUP(file_close) int spool_fd = -1;
 	struct archive_settings *settings = given;
 
 	*status = 0;
@@ -92,10 +81,9 @@ static struct error *run_archive(void *given, const struct operands *operands, i
 	if (settings->output)
 		buffer_string(&name, settings->output);
 	else
-		name_output(input_is_stream(session.path) ? "perf.data" : session.path, &name);
+		input_name_result(&session, ".tar.zst", &name);
 	TRY_ALLOC(!name.failed);
-	if (input_is_stream(session.path))
-		TRY(input_spool(&session, &spool_fd));
+	TRY(input_spool(&session));
 	return write_archive(&session, settings, buffer_text(&name));
 }
 

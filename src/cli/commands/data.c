@@ -1,8 +1,9 @@
 /* sonde data convert: a recording as perf's JSON. */
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
@@ -29,14 +30,12 @@ static const struct option_spec options[] = {
 struct job {
 	const struct settings *settings;
 	struct session session;
-	int spool;
 	uint64_t samples;
 };
 
 static void job_free(struct job *job)
 {
 	session_free(&job->session);
-	file_close(&job->spool);
 }
 
 /* An engine makes one pass, and the output may ask for a second. */
@@ -54,7 +53,7 @@ static struct error *write_document(void *context, struct stream *stream)
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	CLEANUP(job_free) struct job job = { settings, .spool = -1 };
+	CLEANUP(job_free) struct job job = { settings };
 	const char *output = settings->output;
 	struct stat existing;
 
@@ -70,12 +69,10 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, FORMAT_JSON, &job.session));
 	TRY(input_check_output(&job.session, output));
 	TRY(output_check(output, NULL));
-	if (input_is_stream(job.session.path))
-		TRY(input_spool(&job.session, &job.spool));
+	TRY(input_spool(&job.session));
 	TRY(output_stream(output, &(struct output_source){ write_document, &job }));
 	if (strcmp(output, "-") != 0)
-		console_say("wrote %" PRIu64 " sample%s to %s", job.samples, job.samples == 1 ? "" : "s",
-			    output);
+		console_say("wrote %" PRIu64 " sample%s to %s", job.samples, plural(job.samples), output);
 	return input_warn(&job.session);
 }
 

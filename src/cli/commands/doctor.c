@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "cli/input.h"
+#include "cli/options/input.h"
 #include "cli/terminal/console.h"
 #include "view/doctor.h"
 

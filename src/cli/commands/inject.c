@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
@@ -39,7 +38,6 @@ static const struct option_spec output_options[] = {
 /* One run, with all that it owns. */
 struct injection {
 	struct session session;
-	int spool_fd;
 	struct buffer output_path, directory;
 	struct output output;
 	struct inject_plan plan;
@@ -50,22 +48,16 @@ static void injection_free(struct injection *injection)
 	inject_plan_free(&injection->plan);
 	output_close(&injection->output);
 	session_free(&injection->session);
-	file_close(&injection->spool_fd);
 	buffer_free(&injection->output_path);
 	buffer_free(&injection->directory);
 }
 
 static struct error *open_output(struct injection *injection, const struct inject_settings *settings)
 {
-	const char *input = injection->session.path;
-	size_t length = strlen(input);
-
-	while (length > 1 && input[length - 1] == '/')
-		length--;
-	if (settings->output || input_is_stream(input))
+	if (settings->output || input_is_stream(injection->session.path))
 		buffer_string(&injection->output_path, settings->output ? settings->output : "-");
 	else
-		buffer_printf(&injection->output_path, "%.*s.jitted", (int)length, input);
+		input_name_result(&injection->session, ".jitted", &injection->output_path);
 
 	const char *path = buffer_text(&injection->output_path);
 
@@ -114,7 +106,7 @@ static struct error *write_all(struct injection *injection, const struct inject_
 		count += image->path != NULL;
 	console_warn(engine_notes(engine));
 	if (count)
-		console_say("wrote %s, and %zu image%s in %s", name, count, count == 1 ? "" : "s",
+		console_say("wrote %s, and %zu image%s in %s", name, count, plural(count),
 			    injection->directory.bytes);
 	else
 		console_say("wrote %s, but no images: the recording has no %sJIT functions", name,
@@ -125,7 +117,7 @@ static struct error *write_all(struct injection *injection, const struct inject_
 static struct error *run(void *untyped, const struct operands *operands, int *status)
 {
 	const struct inject_settings *settings = untyped;
-	CLEANUP(injection_free) struct injection injection = { .spool_fd = -1 };
+	CLEANUP(injection_free) struct injection injection = { 0 };
 	bool to_stdout = settings->output && !strcmp(settings->output, "-");
 
 	*status = 0;
@@ -138,8 +130,7 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 			  &injection.session));
 	TRY(open_output(&injection, settings));
 	/* The recording is read twice, and a jitdump is whole only once its process has ended. */
-	if (input_is_stream(injection.session.path))
-		TRY(input_spool(&injection.session, &injection.spool_fd));
+	TRY(input_spool(&injection.session));
 	TRY(input_open(&settings->input, &injection.session));
 	return write_all(&injection, settings);
 }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/input.h"
+#include "cli/options/input.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
 #include "record/events/catalogue.h"
