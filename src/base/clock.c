@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 uint64_t clock_now(clockid_t clock)
@@ -40,5 +41,14 @@ struct time_text time_text(uint64_t nanoseconds)
 		 : time >= 9.995	? 1
 					: 2,
 		 time, units[unit]);
+	return made;
+}
+
+struct time_text seconds_text(uint64_t nanoseconds, bool is_exact)
+{
+	struct time_text made;
+
+	snprintf(made.text, sizeof(made.text), "%" PRIu64 ".%0*u", nanoseconds / SECOND, is_exact ? 9 : 6,
+		 (unsigned)(nanoseconds % SECOND / (is_exact ? 1 : 1000)));
 	return made;
 }

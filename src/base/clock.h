@@ -25,6 +25,9 @@ struct time_text {
 
 struct time_text time_text(uint64_t nanoseconds);
 
+/* Seconds as `script` shows them, to the microsecond or to the nanosecond: "12.000345". */
+struct time_text seconds_text(uint64_t nanoseconds, bool is_exact);
+
 uint64_t clock_now(clockid_t clock);
 uint64_t clock_resolution(clockid_t clock);
 

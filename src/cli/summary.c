@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "view/export/export.h"
 #include "view/summary/text.h"
+#include "view/title.h"
 
 static void invocation_free(struct invocation *invocation)
 {
@@ -44,27 +44,18 @@ static struct error *list_input(const struct input_settings *settings, const str
 	return NULL;
 }
 
-static bool names_tasks(const char *option)
-{
-	return text_starts_with_any(option, "-p", "--pid", "-t", "--tid", "-u", "--uid");
-}
-
 /* The command of an earlier recording is offered only where that ran: on this machine, and by sonde. */
 static struct error *list_recorded_command(const struct engine *engine, word_list *words)
 {
 	const struct metadata *metadata = engine_metadata(engine);
 	struct utsname machine;
 
-	if (!metadata->run_times.elapsed || uname(&machine) ||
-	    text_compare(metadata->hostname, machine.nodename))
+	if (!metadata->run_times.elapsed || !command_is_target(engine_dictionary(engine)) ||
+	    uname(&machine) || text_compare(metadata->hostname, machine.nodename))
 		return NULL;
-	vector_for_each(word, &metadata->command_line) {
-		/* Beside a target, a command only says for how long. */
-		if (!words->count && names_tasks(*word))
-			return NULL;
+	vector_for_each(word, &metadata->command_line)
 		if (words->count || text_equal(*word, "--"))
 			TRY_ALLOC(vector_push(words, *word));
-	}
 	if (words->count < 2 || (strchr(words->items[1], '/') && access(words->items[1], X_OK)))
 		words->count = 0;
 	return NULL;
@@ -86,20 +77,6 @@ static struct error *list_target(const struct session *session, word_list *words
 	return NULL;
 }
 
-/* Beside a target, `sleep` only says for how long. */
-static const char *name_other_target(const struct metadata *metadata, const char *title)
-{
-	for (size_t i = 0; text_starts_with(title, "sleep ") && i < metadata->command_line.count; i++) {
-		const char *word = metadata->command_line.items[i];
-
-		if (text_is_any(word, "-a", "-ag", "-ga", "--all-cpus"))
-			return "the whole machine";
-		if (names_tasks(word))
-			return "running processes";
-	}
-	return title;
-}
-
 static struct error *write_summary(const struct input_settings *settings, const struct session *session,
 				   const struct summary *summary, const char *title)
 {
@@ -111,8 +88,7 @@ static struct error *write_summary(const struct input_settings *settings, const 
 	TRY(list_input(settings, session, &invocation.input));
 	TRY_ALLOC(add_options(&invocation.own, "--own", &settings->own));
 	TRY(list_target(session, &invocation.target));
-	return summary_text_write(summary, name_other_target(engine_metadata(session->engine), title),
-				  &sources, &invocation, STDOUT_FILENO);
+	return summary_text_write(summary, title, &sources, &invocation, STDOUT_FILENO);
 }
 
 struct error *summary_report(const struct input_settings *settings, struct session *session, bool quiet)
@@ -138,8 +114,7 @@ struct error *summary_report(const struct input_settings *settings, struct sessi
 		&profile));
 	TRY(input_keep(session));
 	TRY(admitted_build(&admitted, &profile, &session->where, &(struct column_list){ 0 }));
-	/* First, since the summary adds frames that `admitted` knows nothing of. */
-	TRY(export_title(&(struct export_input){ .profile = &profile, .admitted = &admitted }, &title));
+	TRY(title_make(&admitted, NULL, &title));
 	summary = (struct summary){ session->engine, &admitted, frames };
 	TRY(summary_build(&summary));
 	return input_finish(session, quiet, write_summary(settings, session, &summary, buffer_text(&title)));

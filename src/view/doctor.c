@@ -1,6 +1,7 @@
 #include "view/doctor.h"
 
 #include "base/text.h"
+#include "view/colour.h"
 #include "view/json.h"
 
 enum {
@@ -11,16 +12,17 @@ enum {
 static const struct {
 	const char *word, *colour;
 } states[] = {
-	[CHECK_WORKS] = { "ok", "\033[32m" },
-	[CHECK_OFF] = { "off", "\033[33m" },
-	[CHECK_ABSENT] = { "absent", "\033[2m" },
+	[CHECK_WORKS] = { "ok", COLOUR_GREEN },
+	[CHECK_OFF] = { "off", COLOUR_YELLOW },
+	[CHECK_ABSENT] = { "absent", COLOUR_FAINT },
 };
 
 void doctor_text_append(struct buffer *out, const checks *all, bool colour)
 {
 	vector_for_each(check, all) {
 		buffer_printf(out, "%s%-*s%s%-*s", colour ? states[check->state].colour : "", STATE_WIDTH,
-			      states[check->state].word, colour ? "\033[0m" : "", TITLE_WIDTH, check->title);
+			      states[check->state].word, colour ? COLOUR_PLAIN : "", TITLE_WIDTH,
+			      check->title);
 		text_append(out, buffer_text(&check->detail));
 		if (check->cure.size) {
 			buffer_printf(out, "\n%*sto enable: ", STATE_WIDTH + TITLE_WIDTH, "");

@@ -125,6 +125,8 @@ static void append_without_abi_marks(struct buffer *out, const char *name)
 
 const char *short_name(const char *name, size_t width, unsigned min_scopes, struct buffer *scratch)
 {
+	if (!strstr(name, "[abi:") && !strstr(name, "::__") && text_width(name) <= width)
+		return name;
 	scratch->size = 0;
 	append_without_abi_marks(scratch, name);
 	if (text_width(buffer_text(scratch)) <= width)

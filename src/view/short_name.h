@@ -6,7 +6,8 @@
 /*
  * Leaves out as little as makes the name fit into `width` characters: the directories of a managed function's
  * file; or template arguments, which leave "<>", then parameters, and then outer scopes and packages, down to
- * `min_scopes` parts. C++'s ABI tags always go. It may still be too long. Returns text in `scratch`.
+ * `min_scopes` parts. C++'s ABI tags always go. It may still be too long. Returns `name`, or text in
+ * `scratch`.
  */
 const char *short_name(const char *name, size_t width, unsigned min_scopes, struct buffer *scratch);
 

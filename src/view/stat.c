@@ -65,20 +65,13 @@ static bool has_cgroups(const struct counts *counts)
 	return false;
 }
 
-static void print_time(struct buffer *out, uint64_t time, int width)
-{
-	buffer_printf(out, "%*" PRIu64 ".%09" PRIu64, width, time / SECOND, time % SECOND);
-}
-
 static void print_text_row(struct buffer *out, const struct stat_view *view, const struct counts *counts,
 			   const struct count *count)
 {
 	struct cells cells = cells_of(counts, count, decimals_of(count));
 
-	if (view->has_intervals) {
-		print_time(out, counts->time, 6);
-		buffer_char(out, ' ');
-	}
+	if (view->has_intervals)
+		buffer_printf(out, "%16s ", seconds_text(counts->time, true).text);
 	if (cells.place[0])
 		text_append_padded(out, cells.place, places[view->split].width);
 	if (view->split > SPLIT_BY_CPU)
@@ -173,12 +166,10 @@ static void print_separated_row(struct buffer *out, const struct stat_view *view
 	struct cells cells = cells_of(counts, count, decimals_of(count));
 	const char *separator = view->separator;
 
-	if (view->has_intervals) {
-		print_time(out, counts->time, 6);
-		buffer_string(out, separator);
-	} else if (view->marks_summary) {
-		buffer_printf(out, "%16s%s", "summary", separator);
-	}
+	if (view->has_intervals || view->marks_summary)
+		buffer_printf(out, "%16s%s",
+			      view->has_intervals ? seconds_text(counts->time, true).text : "summary",
+			      separator);
 	if (cells.place[0])
 		print_field(out, view, cells.place);
 	if (view->split > SPLIT_BY_CPU)
@@ -204,7 +195,7 @@ static void print_json_row(struct buffer *out, const struct stat_view *view, con
 
 	json_object(&json, NULL);
 	if (view->has_intervals)
-		print_time(json_value(&json, "interval"), counts->time, 0);
+		buffer_string(json_value(&json, "interval"), seconds_text(counts->time, true).text);
 	if (cells.place[0])
 		json_text(&json, places[view->split].key,
 			  cells.place + (view->split == SPLIT_BY_CPU ? strlen("CPU") : 0));

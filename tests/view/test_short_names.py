@@ -29,7 +29,8 @@ def assert_short_unless_asked(sonde, command, *flags):
 
 
 @pytest.mark.parametrize("words", ["report --sort sym,srcline", "report --sort srcline,sym", "annotate",
-                                   "annotate Cache<>::find", "diff perf.data perf.data", "report --frames own"])
+                                   "annotate Cache<>::find", "diff perf.data perf.data", "report --frames own",
+                                   "report --sort srcline"])
 def test_the_text_of_a_recording(recorded, words):
     assert_short_unless_asked(recorded[0], *words.split())
 
@@ -53,6 +54,12 @@ def test_the_tui_tells_them_apart_and_has_the_whole_name_behind_a_key(recorded):
     with terminal(recorded[0].directory, "report", "--frames", "all") as screen:
         screen.wait(r"Cache<>::find \[Order\][^$]*Cache<>::find \[Invoice\]")
         screen.press("i", until="Cache<Pair<Pair<")
+
+
+def test_an_inlined_call_operator_has_its_scopes(sonde, compile):
+    sonde("record", "-g", "-e", "cpu-clock", "--", compile("inlined_lambdas.cpp", "-O2 -g", "g++"))
+    assert set(re.findall(r"[^;\n]*operator\(\)", sonde("export", "--format", "folded").stdout)) == {
+        "main::{lambda}::operator()", "shop::pay::{lambda}::operator()", "(anonymous namespace)::Halve::operator()"}
 
 
 LONG = "x" * 120

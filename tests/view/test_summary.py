@@ -12,7 +12,7 @@ from helpers.named_stacks import CPU_CLOCK, OFF_CPU, WITH_STACKS, NamedStacks
 from helpers.profiles import only_event
 from helpers.summaries import Summary
 from helpers.support import PROGRAMS
-from helpers.wall_recordings import runs, waits
+from helpers.wall_recordings import is_preempted, runs, waits
 
 LIBRARY = "/usr/lib/python3.11/json/__init__.py"
 
@@ -130,6 +130,20 @@ def test_waits_lead_where_a_program_mostly_waits(sonde):
     assert fetch.detail == "600 ms in [network: TCP 10.0.0.1:80], 100 ms in [lock: table_lock]"
     assert summary.rows()[0][:3] == (100, None, "parse")
     assert "600.000 ms" in summary.paste("--waits")
+
+
+def test_a_program_that_only_waited_for_a_cpu_is_said_to(sonde):
+    wall_recordings.write(sonde.directory / "perf.data", [("app", [
+        runs(100, "main;parse"), is_preempted(700, "main;parse"), runs(200, "main;parse")])])
+    assert "30% of one CPU, since it mostly waited for its turn" in Summary(sonde).heading
+
+
+def test_a_command_that_only_times_another_target_is_neither_the_title_nor_offered_again(sonde):
+    with support.Runner(["/bin/sh"], sonde.directory, sonde.home).start("-c", "echo; while :; do :; done") as shell:
+        shell.stdout.readline()
+        sonde("record", "-sp", shell.pid, "--", "sleep", "0.2")
+    summary = Summary(sonde)
+    assert summary.text.startswith("Summary of sh\n") and "sleep" not in summary.advice
 
 
 @pytest.mark.parametrize("words, message", [

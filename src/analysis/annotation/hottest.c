@@ -7,11 +7,11 @@ enum {
 	MIN_PERCENT = 1
 };
 
-enum verdict {
-	VERDICT_NONE,
-	VERDICT_OTHER,
-	VERDICT_OWN,
-	VERDICT_RUNTIME
+enum judgement {
+	NOT_JUDGED,
+	JUDGED_OTHER,
+	JUDGED_OWN,
+	JUDGED_RUNTIME
 };
 
 struct ranked {
@@ -23,7 +23,7 @@ struct ranker {
 	const struct engine *engine;
 	const struct profile *profile;
 	struct program_names programs;
-	VECTOR(uint8_t) verdicts; /* by frame */
+	VECTOR(uint8_t) judgements; /* by frame */
 	struct interner keys; /* of the functions, in their order */
 	struct buffer key;
 	VECTOR(struct ranked) ranked;
@@ -32,7 +32,7 @@ struct ranker {
 static void ranker_free(struct ranker *ranker)
 {
 	program_names_free(&ranker->programs);
-	vector_free(&ranker->verdicts);
+	vector_free(&ranker->judgements);
 	interner_free(&ranker->keys);
 	buffer_free(&ranker->key);
 	vector_free(&ranker->ranked);
@@ -48,17 +48,17 @@ static void make_key(struct buffer *key, uint64_t event, const struct frame *fra
 	buffer_string(key, frame->kind == CODE_INTERPRETED ? frame->function : "");
 }
 
-static struct error *judge(struct ranker *ranker, const struct frame *frame, enum verdict *verdict)
+static struct error *judge(struct ranker *ranker, const struct frame *frame, enum judgement *judgement)
 {
-	uint8_t *known = &ranker->verdicts.items[frame->id];
+	uint8_t *known = &ranker->judgements.items[frame->id];
 	bool is_own, is_of_runtime;
 
 	if (!*known) {
 		TRY(own_code_judge(ranker->engine, &ranker->programs, frame, &frame->location, &is_own));
 		TRY(frame_is_of_runtime(ranker->engine, frame, &is_of_runtime));
-		*known = is_own ? VERDICT_OWN : is_of_runtime ? VERDICT_RUNTIME : VERDICT_OTHER;
+		*known = is_own ? JUDGED_OWN : is_of_runtime ? JUDGED_RUNTIME : JUDGED_OTHER;
 	}
-	*verdict = *known;
+	*judgement = *known;
 	return NULL;
 }
 
@@ -67,22 +67,22 @@ static struct error *find_charged(struct ranker *ranker, const struct profile_en
 				  const struct frame **charged)
 {
 	const struct frame *sampled = profile_frame(ranker->profile, entry->frames[0]), *managed = NULL;
-	enum verdict verdict;
+	enum judgement judgement;
 
 	for (uint32_t level = 0; level < entry->depth; level++) {
 		const struct frame *frame = profile_frame(ranker->profile, entry->frames[level]);
 
 		if (level && !frame->language)
 			continue;
-		TRY(judge(ranker, frame, &verdict));
-		if (verdict == VERDICT_OWN) {
+		TRY(judge(ranker, frame, &judgement));
+		if (judgement == JUDGED_OWN) {
 			*charged = frame->kind == CODE_INTERPRETED || frame == sampled ? frame : NULL;
 			return NULL;
 		}
 		managed = managed ?: frame->language ? frame : NULL;
 	}
-	TRY(judge(ranker, sampled, &verdict));
-	*charged = managed || verdict == VERDICT_RUNTIME ? NULL : sampled;
+	TRY(judge(ranker, sampled, &judgement));
+	*charged = managed || judgement == JUDGED_RUNTIME ? NULL : sampled;
 	return NULL;
 }
 
@@ -102,7 +102,7 @@ static struct error *rank_by_own_code(struct ranker *ranker, const struct where 
 
 	TRY(program_names_add_profile(&ranker->programs, profile, &grew));
 	TRY(program_names_update(&ranker->programs, ranker->engine, &grew));
-	TRY_ALLOC(vector_resize(&ranker->verdicts, profile_frame_count(profile)));
+	TRY_ALLOC(vector_resize(&ranker->judgements, profile_frame_count(profile)));
 	vector_for_each(ranked, &ranker->ranked) {
 		make_key(&ranker->key, ranked->function->event_number, ranked->function->frame);
 		TRY_ALLOC(!ranker->key.failed &&

@@ -105,8 +105,9 @@ struct error *value_table_note(struct value_table *table, const struct record *r
 	return NULL;
 }
 
-struct error *value_table_name_parameter(struct value_table *table, const struct call_value *value,
-					 struct value_parameter *parameter)
+/* Names a zeroed parameter after a value of a plan. */
+static struct error *name_parameter(struct value_table *table, const struct call_value *value,
+				    struct value_parameter *parameter)
 {
 	parameter->name = value->name;
 	parameter->type = value->type;
@@ -142,7 +143,7 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 		struct value_parameter *parameter = &function->parameters[i];
 
 		if (function->plan) {
-			TRY(value_table_name_parameter(table, &function->plan->at_entry.items[i], parameter));
+			TRY(name_parameter(table, &function->plan->at_entry.items[i], parameter));
 		} else if (routine) {
 			parameter->name =
 				routine->parameters[i].name ?: arena_printf(&table->arena, "#%u", i + 1);
@@ -164,8 +165,7 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 	if (!routine)
 		*value_results(function) = (struct value_parameter){ "result", &value_register_type };
 	for (uint32_t i = 0; function->plan && i < function->result_count; i++)
-		TRY(value_table_name_parameter(table, &function->plan->at_exit.items[i],
-					       &value_results(function)[i]));
+		TRY(name_parameter(table, &function->plan->at_exit.items[i], &value_results(function)[i]));
 	return NULL;
 }
 

@@ -44,10 +44,6 @@ MUST_USE struct error *value_table_find(struct value_table *table, const struct 
 MUST_USE struct error *value_table_callers(struct value_table *table, struct value_function *function,
 					   name_stack names, struct value_function **share);
 
-/* Names a zeroed parameter after a value of a plan. */
-MUST_USE struct error *value_table_name_parameter(struct value_table *table, const struct call_value *value,
-						  struct value_parameter *parameter);
-
 /* The share of `function` that has that caller. */
 MUST_USE struct error *value_table_caller(struct value_table *table, struct value_function *function,
 					  const char *symbol, const struct object *object,

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/privilege.h"
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/ending.h"
 #include "cli/fresh_recording.h"
@@ -113,11 +114,11 @@ void record_summarize(const struct record_outcome *outcome, const char *path, co
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
 	buffer_printf(&line, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", totals->samples,
-		      totals->samples == 1 ? "" : "s", strcmp(path, "-") != 0 ? path : "the standard output",
+		      plural(totals->samples), strcmp(path, "-") != 0 ? path : "the standard output",
 		      (double)outcome->size / (1 << 20));
 	if (outcome->earlier_files)
 		buffer_printf(&line, " and %zu earlier file%s", outcome->earlier_files,
-			      outcome->earlier_files == 1 ? "" : "s");
+			      plural(outcome->earlier_files));
 	if (outcome->reached_size)
 		buffer_string(&line, "; stopped at --max-size");
 	if (totals->dropped)

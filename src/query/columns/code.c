@@ -235,8 +235,7 @@ static void format_compilation(struct buffer *out, const struct cell *cell, cons
 	}
 	buffer_printf(out, "%#" PRIx64, cell->number);
 	if (cell->detail)
-		buffer_printf(out, " at %" PRIu64 ".%06" PRIu64, cell->detail / SECOND,
-			      cell->detail / 1000 % 1000000);
+		buffer_printf(out, " at %s", seconds_text(cell->detail, false).text);
 }
 
 static void describe_compilation(const struct column *column, const struct cell *cell, struct fields *fields)

@@ -16,7 +16,6 @@ extern const struct column code_columns[];
 #define SYMBOL_COLUMN (&code_columns[0])
 #define DSO_COLUMN (&code_columns[1])
 #define SRCLINE_COLUMN (&code_columns[2])
-#define SRCFILE_COLUMN (&code_columns[3])
 #define SYMOFF_COLUMN (&code_columns[4])
 #define DSO_PATH_COLUMN (&code_columns[5])
 #define SYMBOL_START_COLUMN (&code_columns[6])

@@ -1,7 +1,5 @@
 #include "query/columns/task.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "timeline/timeline.h"
@@ -93,8 +91,7 @@ static void format_time(struct buffer *out, const struct cell *cell, const struc
 	bool needs_nanoseconds = cell->detail;
 
 	(void)style;
-	buffer_printf(out, "%" PRIu64 ".%0*" PRIu64, cell->number / SECOND, needs_nanoseconds ? 9 : 6,
-		      cell->number % SECOND / (needs_nanoseconds ? 1 : 1000));
+	buffer_string(out, seconds_text(cell->number, needs_nanoseconds).text);
 }
 
 /* As in ps, a process whose arguments are not known has its name in brackets. */

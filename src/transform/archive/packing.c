@@ -27,20 +27,16 @@ static struct error *pack_object(struct engine *engine, const struct object *obj
 			 metadata_samples(engine_metadata(engine), PERF_SAMPLE_ADDR))))
 		return NULL;
 	TRY(binaries_acquire(engine_binaries(engine), object, &binary));
+	/* The question makes the image look for its debug file, which is then packed too. */
 	TRY(image_has_full_symbols(binary->image, &full));
 	return image_pack(binary->image, writer, packed);
-}
-
-static void free_packed(packed_files *packed)
-{
-	map_free(packed);
 }
 
 struct error *packing_write(struct engine *engine, struct archive_writer *writer)
 {
 	CLEANUP(vector_cleanup) inventory entries = { 0 };
 	CLEANUP(vector_cleanup) VECTOR(bool) hits = { 0 };
-	CLEANUP(free_packed) packed_files packed = { 0 };
+	CLEANUP(map_cleanup) packed_files packed = { 0 };
 
 	engine_set_detail(engine, DETAIL_LINES, true);
 	TRY(inventory_take(engine, true, &entries));

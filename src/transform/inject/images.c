@@ -20,32 +20,32 @@ enum {
 };
 
 /* What one thread reuses and counts. */
-struct bench {
+struct image_worker {
 	struct buffer code, unwind_record;
 	size_t without_code, refused, ambiguous;
 };
 
-struct workshop {
+struct image_writer {
 	struct inject_plan *plan;
 	uint32_t machine;
-	struct bench *benches;
+	struct image_worker *workers;
 };
 
-static struct error *read_code(struct bench *bench, const struct jit_function *function,
+static struct error *read_code(struct image_worker *worker, const struct jit_function *function,
 			       struct sonde_jit_code *code)
 {
-	char *bytes = buffer_reserve(&bench->code, code->code_size);
+	char *bytes = buffer_reserve(&worker->code, code->code_size);
 
 	TRY_ALLOC(bytes);
 	if (!jit_function_read(function, function->code, 0, bytes, code->code_size))
 		memset(bytes, 0, code->code_size);
 	if (jit_name_frame_role(function->name) != JIT_FRAME_STUB_ROOM)
-		bench->without_code += jitdump_is_blank(bytes, code->code_size);
+		worker->without_code += jitdump_is_blank(bytes, code->code_size);
 	code->bytes = bytes;
 	return NULL;
 }
 
-static struct error *read_eh_frame(struct bench *bench, const struct jit_function *function,
+static struct error *read_eh_frame(struct image_worker *worker, const struct jit_function *function,
 				   struct sonde_jit_code *code)
 {
 	size_t size = function->unwind_info.size;
@@ -54,7 +54,7 @@ static struct error *read_eh_frame(struct bench *bench, const struct jit_functio
 	if (size <= function->eh_frame_header_size)
 		return NULL;
 
-	uint8_t *bytes = (uint8_t *)buffer_reserve(&bench->unwind_record, size);
+	uint8_t *bytes = (uint8_t *)buffer_reserve(&worker->unwind_record, size);
 
 	TRY_ALLOC(bytes);
 	if (!jit_function_read(function, function->unwind_info, 0, bytes, size))
@@ -70,21 +70,21 @@ static struct error *read_eh_frame(struct bench *bench, const struct jit_functio
 	return NULL;
 }
 
-static struct error *write_image(const struct workshop *workshop, struct bench *bench,
+static struct error *write_image(const struct image_writer *writer, struct image_worker *worker,
 				 struct inject_image *image)
 {
 	const struct jit_function *function = image->function;
 	const struct range *range = &function->range;
 	struct sonde_jit_code code = { sizeof(code), function->name, range->start,
 				       .code_size = range->end - range->start };
-	const struct sonde_elf_options options = { sizeof(options), workshop->machine };
+	const struct sonde_elf_options options = { sizeof(options), writer->machine };
 	struct sonde_elf_layout layout = { sizeof(layout) };
 	CLEANUP(arena_free) struct arena tables = { 0 };
 	int result = SONDE_JIT_BAD_RANGE;
 
 	if (code.code_size <= max_u64(function->code.size, MAX_SIZE_WITHOUT_CODE)) {
-		TRY(read_code(bench, function, &code));
-		TRY(read_eh_frame(bench, function, &code));
+		TRY(read_code(worker, function, &code));
+		TRY(read_eh_frame(worker, function, &code));
 		TRY(jit_describe_source(function, &tables, &code));
 		result = sonde_elf_to_file(&code, &options, image->path, &layout);
 	}
@@ -97,24 +97,24 @@ static struct error *write_image(const struct workshop *workshop, struct bench *
 				       "choose another directory with --jit-dir, or write fewer images with "
 				       "--sampled-only");
 	if (result) {
-		bench->refused++;
+		worker->refused++;
 		image->path = NULL;
 		return NULL;
 	}
-	bench->ambiguous += function->ambiguous;
+	worker->ambiguous += function->ambiguous;
 	image->build_id = build_id_from(layout.build_id, layout.build_id_size);
 	image->code_offset = layout.code_offset;
 	image->mapped_size = layout.mapped_size;
 	return NULL;
 }
 
-static struct error *write_some(void *context, unsigned worker, size_t task)
+static struct error *write_some(void *context, unsigned number, size_t task)
 {
-	const struct workshop *workshop = context;
-	size_t end = min_u64((task + 1) * IMAGES_PER_TASK, workshop->plan->images.count);
+	const struct image_writer *writer = context;
+	size_t end = min_u64((task + 1) * IMAGES_PER_TASK, writer->plan->images.count);
 
 	for (size_t i = task * IMAGES_PER_TASK; i < end; i++)
-		TRY(write_image(workshop, &workshop->benches[worker], &workshop->plan->images.items[i]));
+		TRY(write_image(writer, &writer->workers[number], &writer->plan->images.items[i]));
 	return NULL;
 }
 
@@ -149,7 +149,7 @@ static struct error *choose_machine(const struct metadata *metadata, uint32_t *m
 			       "`sonde report` and `sonde script` name its JIT code without them");
 }
 
-static void note_shortfalls(const struct bench *sum, struct notes *notes)
+static void note_shortfalls(const struct image_worker *sum, struct notes *notes)
 {
 	if (sum->without_code)
 		notes_add(notes,
@@ -173,23 +173,23 @@ struct error *inject_write_images(struct engine *engine, struct inject_plan *pla
 	if (!plan->images.count)
 		return NULL;
 
-	CLEANUP(free_pointer) struct bench *benches = calloc(engine_jobs(engine), sizeof(*benches));
-	struct workshop workshop = { plan, .benches = benches };
-	struct bench sum = { 0 };
+	CLEANUP(free_pointer) struct image_worker *workers = calloc(engine_jobs(engine), sizeof(*workers));
+	struct image_writer writer = { plan, .workers = workers };
+	struct image_worker sum = { 0 };
 
-	TRY_ALLOC(benches);
-	TRY(choose_machine(engine_metadata(engine), &workshop.machine));
+	TRY_ALLOC(workers);
+	TRY(choose_machine(engine_metadata(engine), &writer.machine));
 	TRY(name_images(plan, directory));
 
 	struct error *error = parallel_for(
-		engine_jobs(engine), (plan->images.count - 1) / IMAGES_PER_TASK + 1, write_some, &workshop);
+		engine_jobs(engine), (plan->images.count - 1) / IMAGES_PER_TASK + 1, write_some, &writer);
 
-	for (struct bench *bench = benches; bench < benches + engine_jobs(engine); bench++) {
-		sum.without_code += bench->without_code;
-		sum.refused += bench->refused;
-		sum.ambiguous += bench->ambiguous;
-		buffer_free(&bench->code);
-		buffer_free(&bench->unwind_record);
+	for (struct image_worker *worker = workers; worker < workers + engine_jobs(engine); worker++) {
+		sum.without_code += worker->without_code;
+		sum.refused += worker->refused;
+		sum.ambiguous += worker->ambiguous;
+		buffer_free(&worker->code);
+		buffer_free(&worker->unwind_record);
 	}
 	note_shortfalls(&sum, engine_notes(engine));
 	return error;

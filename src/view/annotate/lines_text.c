@@ -3,39 +3,13 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "view/annotate/figures.h"
+#include "view/colour.h"
 
 enum {
-	PERCENT_WIDTH = 7,
-	SAMPLES_WIDTH = 8,
-	PERIOD_WIDTH = 14,
 	NUMBER_WIDTH = 6,
 	TAB_WIDTH = 4
 };
-
-static void print_figures(struct buffer *out, const struct annotate_style *style, struct weight weight,
-			  struct weight whole)
-{
-	if (!weight.samples) {
-		buffer_repeat(out, ' ',
-			      PERCENT_WIDTH + style->sample_counts * SAMPLES_WIDTH +
-				      style->periods * PERIOD_WIDTH);
-		return;
-	}
-	buffer_printf(out, "%*.2f", PERCENT_WIDTH, weight_percent(weight, whole));
-	if (style->sample_counts)
-		buffer_printf(out, " %*" PRIu64, SAMPLES_WIDTH - 1, weight.samples);
-	if (style->periods)
-		buffer_printf(out, " %*" PRIu64, PERIOD_WIDTH - 1, weight.period);
-}
-
-static void print_title(struct buffer *out, const struct annotate_style *style, const char *title)
-{
-	buffer_printf(out, " %*s", PERCENT_WIDTH, title);
-	if (style->sample_counts)
-		buffer_printf(out, "%*s", SAMPLES_WIDTH, "Samples");
-	if (style->periods)
-		buffer_printf(out, "%*s", PERIOD_WIDTH, "Period");
-}
 
 /* The lines are in order, so their indentation stays. */
 static void print_source(struct buffer *out, struct source_text text)
@@ -58,13 +32,13 @@ static bool print_margin(struct buffer *out, const struct annotate_style *style,
 			 const struct annotation_line *line, struct weight whole)
 {
 	double percent = weight_percent(line->total, whole);
-	bool is_hot = percent >= ANNOTATE_HOT, is_warm = percent >= ANNOTATE_WARM;
+	bool is_hot = percent >= HOT_PERCENT, is_warm = percent >= WARM_PERCENT;
 
-	buffer_string(out, !style->colour || !is_warm ? "" : is_hot ? "\033[31m" : "\033[32m");
+	buffer_string(out, !style->colour || !is_warm ? "" : is_hot ? COLOUR_RED : COLOUR_GREEN);
 	buffer_string(out, is_hot ? "*" : is_warm ? "+" : " ");
-	print_figures(out, style, line->total, whole);
+	annotate_figures_append(out, style, line->total, whole);
 	buffer_char(out, ' ');
-	print_figures(out, style, line->weight, whole);
+	annotate_figures_append(out, style, line->weight, whole);
 	buffer_string(out, " : ");
 	return style->colour && is_warm;
 }
@@ -72,21 +46,21 @@ static bool print_margin(struct buffer *out, const struct annotate_style *style,
 static void print_heading(struct buffer *out, const struct sampled_function *function,
 			  const struct annotate_style *style)
 {
-	buffer_string(out, style->colour ? "\033[1m" : "");
+	buffer_string(out, style->colour ? COLOUR_BOLD : "");
 	text_append(out, short_names_get(&style->headings, function->frame->function));
-	buffer_string(out, style->colour ? "\033[m\n  " : "\n  ");
+	buffer_string(out, style->colour ? COLOUR_PLAIN "\n  " : "\n  ");
 	buffer_string(out, !function->was_compiled     ? "interpreted "
 			   : function->was_interpreted ? "interpreted and compiled "
 						       : "compiled ");
 	text_append(out, function->frame->language
 				 ?: "code, with its inlined copies and the libraries that it calls");
 	buffer_printf(out, "\n  %" PRIu64 " sample%s of its own, %.2f%% of ", function->weight.samples,
-		      function->weight.samples == 1 ? "" : "s", function->share);
+		      plural(function->weight.samples), function->share);
 	text_append(out, function->event->name);
 	buffer_printf(out, "; %" PRIu64 " with its callees, %.2f%%\n\n", function->total.samples,
 		      function->total_share);
-	print_title(out, style, "Total");
-	print_title(out, style, "Self");
+	annotate_titles_append(out, style, "Total");
+	annotate_titles_append(out, style, "Self");
 	buffer_string(out, " | Source lines\n");
 }
 
@@ -118,7 +92,7 @@ void annotate_lines_append(struct buffer *out, const struct annotation *annotati
 		else
 			buffer_printf(out, "%*s:", NUMBER_WIDTH, "?");
 		print_source(out, line->text);
-		buffer_string(out, is_painted ? "\033[m\n" : "\n");
+		buffer_string(out, is_painted ? COLOUR_PLAIN "\n" : "\n");
 		last = line;
 	}
 }

@@ -3,21 +3,15 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "view/annotate/figures.h"
 #include "view/annotate/lines_text.h"
+#include "view/colour.h"
 
 enum {
 	SUMMARY_LINES = 8,
-	PERCENT_WIDTH = 7,
-	SAMPLES_WIDTH = 8,
-	PERIOD_WIDTH = 14,
 	BYTES_WIDTH = 22,
 	MAX_SHOWN_DEPTH = 64
 };
-
-static const double hot = ANNOTATE_HOT, warm = ANNOTATE_WARM;
-
-static const char red[] = "\033[31m", green[] = "\033[32m", cyan[] = "\033[36m", bold[] = "\033[1m",
-		  faint[] = "\033[2m", plain[] = "\033[m";
 
 struct listing {
 	struct buffer *out;
@@ -79,7 +73,7 @@ static void paint(const struct listing *listing, const char *colour)
 static void end_row(const struct listing *listing, bool painted)
 {
 	if (painted)
-		paint(listing, plain);
+		paint(listing, COLOUR_PLAIN);
 	buffer_char(listing->out, '\n');
 }
 
@@ -88,54 +82,29 @@ static double percent_of(const struct listing *listing, struct weight weight)
 	return weight_percent(weight, listing->annotation->function->weight);
 }
 
-static int weight_width(const struct annotate_style *style)
+/* Starts a row. Returns whether it is painted. */
+static bool print_weight(const struct listing *listing, struct weight weight)
 {
-	return 1 + PERCENT_WIDTH + style->sample_counts * SAMPLES_WIDTH + style->periods * PERIOD_WIDTH;
-}
+	double percent = weight.samples ? percent_of(listing, weight) : 0;
+	bool is_hot = percent >= HOT_PERCENT, is_warm = percent >= WARM_PERCENT;
 
-static void end_margin(const struct listing *listing)
-{
+	if (is_warm)
+		paint(listing, is_hot ? COLOUR_RED : COLOUR_GREEN);
+	buffer_string(listing->out, listing->style->compact || !is_warm ? " " : is_hot ? "*" : "+");
+	annotate_figures_append(listing->out, listing->style, weight, listing->annotation->function->weight);
 	buffer_string(listing->out, listing->style->compact ? "   " : " : ");
+	return is_warm;
 }
 
 static void print_margin(const struct listing *listing)
 {
-	buffer_repeat(listing->out, ' ', weight_width(listing->style));
-	end_margin(listing);
-}
-
-/* Starts a row. Returns whether it is painted. */
-static bool print_weight(const struct listing *listing, struct weight weight)
-{
-	double percent = percent_of(listing, weight);
-
-	if (!weight.samples) {
-		print_margin(listing);
-		return false;
-	}
-	if (percent >= warm)
-		paint(listing, percent >= hot ? red : green);
-	buffer_printf(listing->out, "%c%*.2f",
-		      listing->style->compact ? ' '
-		      : percent >= hot	      ? '*'
-		      : percent >= warm	      ? '+'
-					      : ' ',
-		      PERCENT_WIDTH, percent);
-	if (listing->style->sample_counts)
-		buffer_printf(listing->out, " %*" PRIu64, SAMPLES_WIDTH - 1, weight.samples);
-	if (listing->style->periods)
-		buffer_printf(listing->out, " %*" PRIu64, PERIOD_WIDTH - 1, weight.period);
-	end_margin(listing);
-	return percent >= warm;
+	print_weight(listing, (struct weight){ 0 });
 }
 
 static void print_titles(const struct listing *listing, const char *title)
 {
-	buffer_printf(listing->out, "\n %*s", PERCENT_WIDTH, "Percent");
-	if (listing->style->sample_counts)
-		buffer_printf(listing->out, "%*s", SAMPLES_WIDTH, "Samples");
-	if (listing->style->periods)
-		buffer_printf(listing->out, "%*s", PERIOD_WIDTH, "Period");
+	buffer_char(listing->out, '\n');
+	annotate_titles_append(listing->out, listing->style, "Percent");
 	buffer_printf(listing->out, " | %s\n", title);
 }
 
@@ -186,7 +155,7 @@ static void print_heading(const struct listing *listing)
 	const struct sampled_function *function = annotation->function;
 	struct buffer *out = listing->out;
 
-	paint(listing, bold);
+	paint(listing, COLOUR_BOLD);
 	text_append(out, short_names_get(&listing->style->headings, function->frame->function));
 	end_row(listing, true);
 	if (strcmp(annotation->raw_name, function->frame->function) != 0) {
@@ -198,7 +167,7 @@ static void print_heading(const struct listing *listing)
 	buffer_printf(out, "  %" PRIu64 " bytes at 0x%" PRIx64 " in ", annotation->size, annotation->start);
 	text_append(out, frame_object_path(function->frame));
 	buffer_printf(out, "\n  %" PRIu64 " sample%s, %.2f%% of ", function->weight.samples,
-		      function->weight.samples == 1 ? "" : "s", function->share);
+		      plural(function->weight.samples), function->share);
 	text_append(out, function->event->name);
 	buffer_char(out, '\n');
 }
@@ -222,7 +191,7 @@ static void print_summary(const struct listing *listing)
 	for (size_t i = 0; i < min_u64(annotation->lines.count, SUMMARY_LINES); i++) {
 		const struct annotation_line *line = annotation->lines.items[i];
 
-		if (!line->weight.samples || (i && percent_of(listing, line->weight) < warm))
+		if (!line->weight.samples || (i && percent_of(listing, line->weight) < WARM_PERCENT))
 			break;
 		if (!i)
 			print_titles(listing, "Hottest lines");
@@ -251,7 +220,7 @@ static bool position_holds(const struct annotation_position *outer, const struct
 static void print_position_row(const struct listing *listing, const struct annotation_position *position)
 {
 	print_margin(listing);
-	paint(listing, cyan);
+	paint(listing, COLOUR_CYAN);
 	buffer_repeat(listing->out, ' ', 2 * (ptrdiff_t)min_u64(position->depth, MAX_SHOWN_DEPTH));
 	if (position->inlined) {
 		print_name(listing, position->inlined);
@@ -288,7 +257,7 @@ static void print_instruction(struct listing *listing, const struct annotation_i
 
 	if (instruction->label) {
 		print_margin(listing);
-		paint(listing, bold);
+		paint(listing, COLOUR_BOLD);
 		buffer_printf(out, "L%u:", instruction->label);
 		end_row(listing, true);
 	}
@@ -319,9 +288,9 @@ static size_t print_gap(struct listing *listing, size_t first)
 	for (; end < listing->shown.count && !listing->shown.items[end]; end++)
 		weight_add(&weight, listing->annotation->instructions.items[end].weight);
 	print_margin(listing);
-	paint(listing, faint);
-	buffer_printf(listing->out, "... %zu instruction%s with %.2f%%", end - first,
-		      end - first == 1 ? "" : "s", percent_of(listing, weight));
+	paint(listing, COLOUR_FAINT);
+	buffer_printf(listing->out, "... %zu instruction%s with %.2f%%", end - first, plural(end - first),
+		      percent_of(listing, weight));
 	end_row(listing, true);
 	listing->position = NULL;
 	return end - first;
@@ -336,7 +305,7 @@ static void choose_instructions(struct listing *listing)
 	for (size_t i = 0; i < count; i++) {
 		uint64_t context = style->only_near_hot ? min_u64(style->context, count) : 0;
 
-		if (style->only_near_hot && percent_of(listing, instructions[i].weight) < warm)
+		if (style->only_near_hot && percent_of(listing, instructions[i].weight) < WARM_PERCENT)
 			continue;
 		for (done = max_u64(done, i - min_u64(i, context)); done < min_u64(count, i + context + 1);
 		     done++)

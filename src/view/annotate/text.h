@@ -7,10 +7,6 @@
 #include "analysis/annotation/annotation.h"
 #include "view/short_names.h"
 
-/* In percent of the function, as in perf. */
-#define ANNOTATE_HOT 5.0
-#define ANNOTATE_WARM 0.5
-
 enum {
 	ANNOTATE_MAX_SOURCE_LENGTH = 160 /* minified JavaScript has lines of megabytes */
 };

@@ -1,6 +1,7 @@
 /* Only what the table flags has colour, so that two runs of one build give a grey picture. */
 #include <math.h>
 
+#include "view/amount.h"
 #include "view/diff/diff.h"
 #include "view/export/svg.h"
 
@@ -138,9 +139,10 @@ static void describe(const void *context, const struct flame_node *node, struct 
 	const struct picture *picture = context;
 	double before = cost_of(picture, node->total, 0);
 
-	amount_print(out, diff_event(picture->view, 0), before);
+	amount_print(out, diff_event(picture->view, 0)->unit, before);
 	buffer_string(out, " → ");
-	amount_print(out, diff_event(picture->view, 1), cost_of(picture, node->total, 1) * drift_of(picture));
+	amount_print(out, diff_event(picture->view, 1)->unit,
+		     cost_of(picture, node->total, 1) * drift_of(picture));
 	if (before > 0)
 		buffer_printf(out, ", %+.1f%%%s", 100 * change_of(picture, node->total) / before,
 			      drift_of(picture) == 1 ? "" : " without the drift");

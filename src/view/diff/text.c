@@ -5,8 +5,9 @@
 #include "analysis/diff/elapsed.h"
 #include "base/text.h"
 #include "query/columns/code.h"
+#include "view/amount.h"
+#include "view/colour.h"
 #include "view/diff/diff.h"
-#include "view/export/export.h"
 #include "view/table/text.h"
 
 enum {
@@ -115,15 +116,16 @@ static void print_side(struct buffer *out, const struct diff_view *view, int sid
 	buffer_printf(out, ", %" PRIu64 " samples of ", comparison->all.self[side].samples);
 	text_append(out, diff_event(view, side)->name);
 	buffer_string(out, ", ");
-	amount_print(out, diff_event(view, side), side ? comparison->all.after : comparison->all.before);
+	amount_print(out, diff_event(view, side)->unit,
+		     side ? comparison->all.after : comparison->all.before);
 	buffer_string(out, runs > 1 ? " a run\n" : "\n");
 }
 
 static void print_pair(struct buffer *out, const struct diff_view *view, double before, double after)
 {
-	amount_print(out, diff_event(view, 0), before);
+	amount_print(out, diff_event(view, 0)->unit, before);
 	buffer_string(out, " → ");
-	amount_print(out, diff_event(view, 1), after);
+	amount_print(out, diff_event(view, 1)->unit, after);
 }
 
 static void print_elapsed(struct buffer *out, const struct diff_view *view)
@@ -194,7 +196,7 @@ static void print_result(struct buffer *out, const struct event *event, const st
 			 unsigned result)
 {
 	if (result == BEFORE || result == AFTER) {
-		amount_print(out, event, result == BEFORE ? row->before : row->after);
+		amount_print(out, event->unit, result == BEFORE ? row->before : row->after);
 	} else if (result == CHANGE) {
 		CLEANUP(buffer_free) struct buffer amount = { 0 };
 		char percent[32] = "new";
@@ -203,7 +205,7 @@ static void print_result(struct buffer *out, const struct event *event, const st
 			snprintf(percent, sizeof(percent), row->after > 0 ? "%+.1f%%" : "gone",
 				 100 * row->change / row->before);
 		buffer_char(&amount, row->change < 0 ? '-' : '+');
-		amount_print(&amount, event, fabs(row->change));
+		amount_print(&amount, event->unit, fabs(row->change));
 		text_append_padded(out, buffer_text(&amount), AMOUNT_WIDTH);
 		out->failed |= amount.failed;
 		text_append_padded(out, percent, PERCENT_WIDTH);
@@ -241,9 +243,10 @@ static struct error *print_table(struct buffer *out, const struct shown_rows *sh
 	const struct comparison_options *options = &shown->view->comparison->options;
 	CLEANUP(sheet_free) struct sheet sheet = { .row_count = shown->rows.count, shown, cell_of };
 	CLEANUP(text_table_free)
-	struct text_table table = {
-		&sheet, { .full_names = shown->view->full_names, .full_texts = shown->view->full_names }
-	};
+	struct text_table table = { &sheet,
+				    { .full_names = shown->view->full_names,
+				      .full_texts = shown->view->full_names,
+				      .max_width = SIZE_MAX } };
 
 	for (size_t i = 0; i < result_count(shown->view->comparison); i++)
 		TRY_ALLOC(vector_push(&sheet.columns, (struct sheet_column){ &results[i] }));
@@ -252,21 +255,20 @@ static struct error *print_table(struct buffer *out, const struct shown_rows *sh
 		vector_last(&sheet.columns)->title = "Function";
 	TRY(text_table_lay_out(&table));
 	text_table_titles(&table, "# ", false, out);
-	while (out->size && strchr(" \n", out->bytes[out->size - 1]))
-		out->size--;
+	out->size -= !out->failed;
 	buffer_string(out, options->children ? ", with all that it calls\n" : "\n");
 	for (size_t i = 0; i < sheet.row_count; i++) {
 		enum verdict verdict = shown->rows.items[i]->verdict;
 
 		if (shown->view->colour)
-			buffer_string(out, verdict == VERDICT_SLOWER   ? "\033[31m"
-					   : verdict == VERDICT_FASTER ? "\033[32m"
-								       : "\033[2m");
+			buffer_string(out, verdict == VERDICT_SLOWER   ? COLOUR_RED
+					   : verdict == VERDICT_FASTER ? COLOUR_GREEN
+								       : COLOUR_FAINT);
 		text_table_row(&table, i, out);
 		/* The colour ends before the line does. */
 		if (shown->view->colour && !out->failed) {
 			out->size--;
-			buffer_string(out, "\033[m\n");
+			buffer_string(out, COLOUR_PLAIN "\n");
 		}
 	}
 	TRY_ALLOC(!shown->text->failed);

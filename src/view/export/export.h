@@ -32,11 +32,5 @@ struct export_input {
 	uint64_t max_size; /* of an SVG */
 };
 
-/* Sets `title` to the one given, or else to the recorded command, or else to the busiest program. */
-MUST_USE struct error *export_title(const struct export_input *input, struct buffer *title);
-
 /* Appends `plain` in compressed form. */
 MUST_USE struct error *export_gzip(const struct buffer *plain, struct buffer *out);
-
-/* A sum of periods, to three digits: "1.25 s", "310 M". */
-void amount_print(struct buffer *out, const struct event *event, double amount);

@@ -1,11 +1,11 @@
 #include "view/export/firefox.h"
 
-#include "analysis/stacks/prefix_tree.h"
-#include "analysis/stacks/stack_list.h"
 #include "base/clock.h"
 #include "profile/task_names.h"
+#include "view/amount.h"
 #include "view/export/firefox_meta.h"
 #include "view/export/firefox_states.h"
+#include "view/title.h"
 
 enum {
 	MAX_MARKERS = 200000,
@@ -13,45 +13,6 @@ enum {
 	 * the second. */
 	ROWS_OVER_TIME = 1000,
 	MAX_ADDED_ROWS = 200000
-};
-
-/*
- * The tables are interners, whose rows are runs of 32-bit cells. NO_ID is a missing value.
- * These are the columns.
- */
-enum {
-	FRAME_ADDRESS,
-	FRAME_DEPTH,
-	FRAME_CATEGORY,
-	FRAME_FUNCTION,
-	FRAME_SYMBOL,
-	FRAME_LINE,
-	FRAME_COLUMNS
-};
-enum {
-	FUNCTION_NAME,
-	FUNCTION_RESOURCE,
-	FUNCTION_FILE,
-	FUNCTION_IS_SCRIPT,
-	FUNCTION_COLUMNS
-};
-enum {
-	RESOURCE_LIB,
-	RESOURCE_NAME,
-	RESOURCE_COLUMNS
-};
-enum {
-	SYMBOL_LIB,
-	SYMBOL_ADDRESS,
-	SYMBOL_NAME,
-	SYMBOL_COLUMNS
-};
-
-struct track {
-	struct prefix_tree stacks; /* of rows in `frames` */
-	struct interner strings, frames, functions, resources, symbols;
-	MAP(uint32_t) first_frames; /* where a listed frame's rows start in `frame_rows`, plus 1 */
-	u32_vector frame_rows;
 };
 
 struct row {
@@ -71,21 +32,8 @@ struct writer {
 	u32_vector stack_rows; /* by listed stack, in its track's table */
 	VECTOR(struct row) rows; /* by track and time */
 	struct firefox_states states;
-	struct track *track; /* that is being written */
 	struct buffer scratch;
 };
-
-static void track_free(struct track *track)
-{
-	interner_free(&track->strings);
-	prefix_tree_free(&track->stacks);
-	interner_free(&track->frames);
-	interner_free(&track->functions);
-	interner_free(&track->resources);
-	interner_free(&track->symbols);
-	map_free(&track->first_frames);
-	vector_free(&track->frame_rows);
-}
 
 static void writer_free(struct writer *writer)
 {
@@ -97,187 +45,6 @@ static void writer_free(struct writer *writer)
 	vector_free(&writer->rows);
 	firefox_states_free(&writer->states);
 	buffer_free(&writer->scratch);
-}
-
-static uint32_t add_row(struct writer *writer, struct interner *table, const void *row, size_t size)
-{
-	uint32_t id = interner_add(table, row, size);
-
-	writer->json.out->failed |= id == NO_ID;
-	return id;
-}
-
-static uint32_t add_string(struct writer *writer, struct track *track, const char *text)
-{
-	return text ? add_row(writer, &track->strings, text, strlen(text)) : NO_ID;
-}
-
-/* Category 0 is the format's default. */
-static uint32_t category_of(const struct frame *frame)
-{
-	return frame->kind == CODE_LABEL ? 0 : 1 + frame->kind;
-}
-
-/* Addresses count from the start of their library. The kernel's do not fit, and are left out. */
-static struct error *add_frame(struct writer *writer, struct track *track, uint32_t number)
-{
-	const struct frame *frame = writer->list.frames.items[number];
-	uint32_t lib = writer->frame_libs.items[number], resource = NO_ID, symbol = NO_ID, address = NO_ID;
-
-	if (lib != NO_ID) {
-		const uint32_t row[RESOURCE_COLUMNS] = { lib, add_string(writer, track,
-									 frame_object_name(frame)) };
-
-		resource = add_row(writer, &track->resources, row, sizeof(row));
-	}
-	if (lib != NO_ID && frame->key.offset < NO_ID &&
-	    frame->key.offset >= max_u64(frame->symbol_offset, 1) && frame->function) {
-		const uint32_t row[SYMBOL_COLUMNS] = { lib, frame->key.offset - frame->symbol_offset,
-						       add_string(writer, track, frame->function) };
-
-		address = frame->key.offset - frame->key.is_return;
-		symbol = add_row(writer, &track->symbols, row, sizeof(row));
-	}
-	for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
-		const struct source_location *location = frame_location_at(frame, depth);
-		uint32_t name = add_string(writer, track, frame_function_at(frame, depth, &writer->scratch));
-		const uint32_t function[FUNCTION_COLUMNS] = { name, resource,
-							      add_string(writer, track, location->file),
-							      frame->kind == CODE_JIT || frame->language };
-		const uint32_t row[FRAME_COLUMNS] = { address,
-						      depth,
-						      category_of(frame),
-						      add_row(writer, &track->functions, function,
-							      sizeof(function)),
-						      symbol,
-						      location->line ? location->line : NO_ID };
-
-		TRY_ALLOC(vector_push(&track->frame_rows, add_row(writer, &track->frames, row, sizeof(row))));
-	}
-	return NULL;
-}
-
-/* The profiler colours a sample by its innermost frame, so a thread that does not run has a copy of that. */
-static uint32_t frame_in_state(struct writer *writer, struct track *track, uint32_t frame,
-			       enum thread_state state)
-{
-	uint32_t row[FRAME_COLUMNS];
-
-	if (frame == NO_ID || (state != THREAD_RUNNABLE && state != THREAD_BLOCKED))
-		return frame;
-	memcpy(row, interner_get(&track->frames, frame).bytes, sizeof(row));
-	row[FRAME_CATEGORY] = state == THREAD_RUNNABLE ? FIREFOX_RUNNABLE : FIREFOX_BLOCKED;
-	return add_row(writer, &track->frames, row, sizeof(row));
-}
-
-static struct error *add_stack(struct writer *writer, struct track *track, uint32_t index)
-{
-	const struct listed_stack *stack = &writer->list.stacks.items[index];
-	uint32_t prefix = NO_ID;
-
-	for (uint32_t level = stack->entry->depth; level--;) {
-		uint32_t number = stack_list_frame(&writer->list, stack, level);
-		const struct frame *frame = writer->list.frames.items[number];
-		uint32_t *first = map_put(&track->first_frames, &number);
-
-		TRY_ALLOC(first);
-		if (!*first) {
-			*first = track->frame_rows.count + 1;
-			TRY(add_frame(writer, track, number));
-		}
-		for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
-			uint32_t row = track->frame_rows.items[*first - 1 + depth];
-
-			if (!level && depth == frame->inlined_count)
-				row = frame_in_state(writer, track, row,
-						     wall_class_of(writer->list.profile, stack->entry).state);
-			prefix = prefix_tree_add(&track->stacks, prefix, row);
-			TRY_ALLOC(prefix != NO_ID);
-		}
-	}
-	writer->stack_rows.items[index] = prefix;
-	return NULL;
-}
-
-/* A column of the format. `literal` stands for NO_ID; with NULL for that, the cells are booleans. */
-struct table_column {
-	const char *name;
-	int cell; /* or CONSTANT, for `literal` in every row */
-	const char *literal;
-};
-
-/* clang-format off */
-#define CONSTANT (-1)
-
-static const struct table_column frame_columns[] = {
-	{ "address", FRAME_ADDRESS, "-1" }, { "inlineDepth", FRAME_DEPTH, "null" },
-	{ "category", FRAME_CATEGORY, "null" }, { "subcategory", CONSTANT, "0" },
-	{ "func", FRAME_FUNCTION, "null" }, { "nativeSymbol", FRAME_SYMBOL, "null" },
-	{ "innerWindowID", CONSTANT, "0" }, { "implementation", CONSTANT, "null" },
-	{ "line", FRAME_LINE, "null" }, { "column", CONSTANT, "null" }, { 0 } };
-static const struct table_column function_columns[] = {
-	{ "name", FUNCTION_NAME, "null" }, { "isJS", FUNCTION_IS_SCRIPT }, { "relevantForJS", CONSTANT, "false" },
-	{ "resource", FUNCTION_RESOURCE, "-1" }, { "fileName", FUNCTION_FILE, "null" },
-	{ "lineNumber", CONSTANT, "null" }, { "columnNumber", CONSTANT, "null" }, { 0 } };
-static const struct table_column resource_columns[] = {
-	{ "lib", RESOURCE_LIB, "null" }, { "name", RESOURCE_NAME, "null" }, { "host", CONSTANT, "null" },
-	{ "type", CONSTANT, "1" /* a library */ }, { 0 } };
-static const struct table_column symbol_columns[] = {
-	{ "libIndex", SYMBOL_LIB, "null" }, { "address", SYMBOL_ADDRESS, "null" }, { "name", SYMBOL_NAME, "null" },
-	{ "functionSize", CONSTANT, "null" }, { 0 } };
-static const struct table_column marker_columns[] = {
-	{ "data" }, { "name" }, { "startTime" }, { "endTime" }, { "phase" }, { "category" }, { 0 } };
-/* clang-format on */
-
-static void put_table(struct json *json, const char *name, const struct interner *table,
-		      const struct table_column *column)
-{
-	json_object(json, name);
-	json_unsigned(json, "length", interner_count(table));
-	for (; column->name; column++) {
-		json_array(json, column->name);
-		for (uint32_t id = 0; id < interner_count(table); id++) {
-			uint32_t cell =
-				column->cell == CONSTANT
-					? NO_ID
-					: ((const uint32_t *)interner_get(table, id).bytes)[column->cell];
-
-			if (!column->literal)
-				json_bool(json, NULL, cell);
-			else if (cell == NO_ID)
-				buffer_string(json_value(json, NULL), column->literal);
-			else
-				json_unsigned(json, NULL, cell);
-		}
-		json_end(json);
-	}
-	json_end(json);
-}
-
-/* This table can have a row for each frame of each stack, so it alone leaves in pieces. */
-static struct error *put_stacks(struct writer *writer, const struct track *track)
-{
-	static const char *const names[] = { "frame", "prefix", "category", "subcategory" };
-	struct json *json = &writer->json;
-
-	json_object(json, "stackTable");
-	json_unsigned(json, "length", track->stacks.nodes.count);
-	for (size_t column = 0; column < ARRAY_SIZE(names); column++) {
-		json_array(json, names[column]);
-		vector_for_each(stack, &track->stacks.nodes) {
-			const uint32_t *frame = interner_get(&track->frames, stack->item).bytes;
-			const uint32_t cells[] = { stack->item, stack->parent, frame[FRAME_CATEGORY], 0 };
-
-			if (cells[column] == NO_ID)
-				json_null(json, NULL);
-			else
-				json_unsigned(json, NULL, cells[column]);
-			TRY(stream_spill(writer->stream));
-		}
-		json_end(json);
-	}
-	json_end(json);
-	return NULL;
 }
 
 /* Samples without a time are taken to be a millisecond apart. */
@@ -379,36 +146,11 @@ static bool same_track(const struct listed_stack *first, const struct listed_sta
 	return a->event == b->event && a->host == b->host && a->pid == b->pid && a->tid == b->tid;
 }
 
-static uint32_t add_marker_string(void *context, const char *text)
-{
-	struct writer *writer = context;
-
-	return add_string(writer, writer->track, text);
-}
-
-static uint32_t stack_of_entry(void *context, uint32_t entry)
-{
-	const struct writer *writer = context;
-	uint32_t stack = writer->list.stack_numbers.items[entry];
-
-	return stack == NO_ID ? NO_ID : writer->stack_rows.items[stack];
-}
-
-static struct error *put_markers(struct writer *writer, struct track *track,
-				 const struct profile_context *context)
-{
-	writer->track = track;
-	if (writer->input->wall && event_is_wall(profile_event(writer->input->profile, context->event)))
-		return firefox_put_states(&writer->states,
-					  &(struct marker_track){ context->pid, context->tid, writer,
-								  add_marker_string, stack_of_entry });
-	put_table(&writer->json, "markers", &(struct interner){ 0 }, marker_columns);
-	return NULL;
-}
-
 static struct error *put_track(struct writer *writer, const struct row *first, const struct row *end)
 {
-	CLEANUP(track_free) struct track track = { 0 };
+	CLEANUP(firefox_tables_free)
+	struct firefox_tables tables = { &writer->json, writer->stream, &writer->list,
+					 writer->frame_libs.items, writer->stack_rows.items };
 	const struct listed_stack *stacks = writer->list.stacks.items;
 	const struct profile_context *context = stacks[first->track].entry->context;
 	const struct event *event = profile_event(writer->input->profile, context->event);
@@ -416,7 +158,7 @@ static struct error *put_track(struct writer *writer, const struct row *first, c
 
 	for (uint32_t i = first->track;
 	     i < writer->list.stacks.count && same_track(&stacks[first->track], &stacks[i]); i++)
-		TRY(add_stack(writer, &track, i));
+		TRY(firefox_tables_add_stack(&tables, i));
 	TRY_ALLOC(!json->out->failed);
 	json_row(json);
 	put_identity(writer, context, event);
@@ -428,16 +170,9 @@ static struct error *put_track(struct writer *writer, const struct row *first, c
 	json_array(json, "pausedRanges");
 	json_end(json);
 	put_samples(writer, event, first, end);
-	TRY(put_stacks(writer, &track));
-	put_table(json, "frameTable", &track.frames, frame_columns);
-	put_table(json, "funcTable", &track.functions, function_columns);
-	put_table(json, "resourceTable", &track.resources, resource_columns);
-	put_table(json, "nativeSymbols", &track.symbols, symbol_columns);
-	TRY(put_markers(writer, &track, context));
-	json_array(json, "stringArray");
-	for (uint32_t id = 0; id < interner_count(&track.strings); id++)
-		json_display_text(json, NULL, interner_get(&track.strings, id).bytes);
-	json_end(json);
+	TRY(firefox_put_states(&writer->states, &tables,
+			       writer->input->wall && event_is_wall(event) ? context : NULL));
+	TRY(firefox_tables_put(&tables));
 	json_end(json);
 	return NULL;
 }
@@ -536,21 +271,14 @@ static void start_states(struct writer *writer)
 
 	if (wall->keys.count)
 		writer->time.first = min_u64(writer->time.first, wall->start);
-	writer->states =
-		(struct firefox_states){ &writer->json, &writer->names, writer->time.first, { wall } };
+	writer->states = (struct firefox_states){ &writer->names, writer->time.first, { wall } };
 	segments_share(&writer->states.segments, MAX_MARKERS);
 }
 
 static void note_blends(struct writer *writer)
 {
-	const struct profile *profile = writer->input->profile;
-	const struct wall_times *wall = writer->input->wall;
-	const struct profile_sample *any = &profile->samples.items[wall->keys.items->sample];
-
 	writer->scratch.size = 0;
-	amount_print(&writer->scratch,
-		     profile_event(profile, profile->entries.items[any->entry].context->event),
-		     (double)writer->states.coarsest_grain);
+	amount_print(&writer->scratch, UNIT_NANOSECONDS, (double)writer->states.coarsest_grain);
 	notes_add(recordings_notes(writer->input->recordings),
 		  "the threads switch too often for a marker each time, so states under %s can be joined as "
 		  "\"Short states\"; --time gives a part in full",
@@ -567,7 +295,7 @@ struct error *firefox_write(const struct export_input *input, struct stream *str
 	writer.time = profile_time_span(input->profile, writer.list.stack_numbers.items);
 	if (input->wall)
 		start_states(&writer);
-	TRY(export_title(input, &writer.scratch));
+	TRY(title_make(input->admitted, input->title, &writer.scratch));
 	json_object(&writer.json, NULL);
 	firefox_put_meta(&writer.json, input, buffer_text(&writer.scratch), writer.time.first);
 	TRY(put_libs(&writer));

@@ -12,17 +12,18 @@ struct marker {
 	uint32_t name, category;
 };
 
-static void put_wait(struct firefox_states *states, const struct marker_track *track,
+static void put_wait(struct firefox_states *states, struct firefox_tables *tables,
 		     const struct thread_life *life, const struct stretch *wait)
 {
 	const struct wall_times *wall = states->segments.times;
 	const struct thread_life *waker = wakers_waker(wall->wakers, life, wait);
 	uint32_t entry = wall_times_entry_of(wall, life, wait);
-	uint32_t stack = entry == NO_ID ? NO_ID : track->stack_of(track->context, entry);
+	uint32_t listed = entry == NO_ID ? NO_ID : tables->list->stack_numbers.items[entry];
+	uint32_t stack = listed == NO_ID ? NO_ID : tables->stack_rows[listed];
 	struct wall_class class =
 		stack != NO_ID ? wall_class_of(wall->profile, &wall->profile->entries.items[entry])
 			       : (struct wall_class){ .wait_kind = wait->wait_kind, .origin = STACK_NONE };
-	struct json *json = states->json;
+	struct json *json = tables->json;
 	char scratch[TASK_NAME_SIZE];
 
 	json_object(json, NULL);
@@ -59,7 +60,7 @@ static void put_blend(struct json *json, const struct segment *segment)
 }
 
 /* Writes the column `data`, and keeps the others for later. */
-static struct error *put_life(struct firefox_states *states, const struct marker_track *track,
+static struct error *put_life(struct firefox_states *states, struct firefox_tables *tables,
 			      const struct thread_life *life)
 {
 	static const char *const names[THREAD_STATE_COUNT] = { "Unknown", "Running", "Runnable", "Blocked" };
@@ -70,35 +71,36 @@ static struct error *put_life(struct firefox_states *states, const struct marker
 	vector_for_each(segment, &states->segments.all) {
 		const struct stretch *stretch = segment->stretch;
 		uint32_t name =
-			track->add_string(track->context, stretch ? names[stretch->state] : "Short states");
+			firefox_tables_string(tables, stretch ? names[stretch->state] : "Short states");
 
 		TRY_ALLOC(vector_push(&states->markers,
 				      (struct marker){ segment->start - states->start,
 						       segment->end - states->start, name,
 						       stretch ? categories[stretch->state] : 0 }));
 		if (!stretch)
-			put_blend(states->json, segment);
+			put_blend(tables->json, segment);
 		else if (stretch->state == THREAD_BLOCKED)
-			put_wait(states, track, life, stretch);
+			put_wait(states, tables, life, stretch);
 		else
-			json_null(states->json, NULL);
+			json_null(tables->json, NULL);
 	}
 	return NULL;
 }
 
-struct error *firefox_put_states(struct firefox_states *states, const struct marker_track *track)
+struct error *firefox_put_states(struct firefox_states *states, struct firefox_tables *tables,
+				 const struct profile_context *thread)
 {
 	static const char *const columns[] = { "startTime", "endTime", "name", "phase", "category" };
-	const struct thread_states *all = states->segments.times->states;
-	const u32_vector *lives = map_get(&all->lives_by_tid, &track->tid);
-	struct json *json = states->json;
+	const struct thread_states *all = thread ? states->segments.times->states : NULL;
+	const u32_vector *lives = thread ? map_get(&all->lives_by_tid, &thread->tid) : NULL;
+	struct json *json = tables->json;
 
 	states->markers.count = 0;
 	json_object(json, "markers");
 	json_array(json, "data");
 	for (size_t i = 0; lives && i < lives->count; i++)
-		if (all->lives.items[lives->items[i]].pid == track->pid)
-			TRY(put_life(states, track, &all->lives.items[lives->items[i]]));
+		if (all->lives.items[lives->items[i]].pid == thread->pid)
+			TRY(put_life(states, tables, &all->lives.items[lives->items[i]]));
 	json_end(json);
 	for (size_t column = 0; column < ARRAY_SIZE(columns); column++) {
 		json_array(json, columns[column]);

@@ -6,9 +6,11 @@
 
 #include "base/text.h"
 #include "image/cache_place.h"
+#include "view/amount.h"
 #include "view/export/svg_layout.h"
 #include "view/managed_name.h"
 #include "view/short_name.h"
+#include "view/title.h"
 
 /* In pixels. The character's is that of the usual monospaced fonts at 11 pixels. */
 #define CHARACTER_WIDTH 6.65
@@ -290,10 +292,10 @@ static void describe(const void *context, const struct flame_node *node, struct 
 	bool is_call = event->meaning == SAMPLE_IS_CALL;
 
 	buffer_printf(out, "%" PRIu64 " %s%s", node->total->samples, is_call ? "call" : "sample",
-		      node->total->samples == 1 ? "" : "s");
+		      plural(node->total->samples));
 	if (!is_call || event_call_weight(event)) {
 		buffer_string(out, is_call && !event_counts_time(event) ? ", adding up to " : ", ");
-		amount_print(out, event, (double)node->total->period);
+		amount_print(out, event->unit, (double)node->total->period);
 	}
 	buffer_printf(out, "%s, %.2f%%%s", event_unit_name(event) || is_call ? "" : " events",
 		      100 * size_of(input, node) / size_of(input, &all),
@@ -308,7 +310,7 @@ struct error *svg_write(const struct export_input *input, struct stream *stream)
 	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
 
 	TRY(flame_build(&flame, input->admitted, &(struct flame_options){ input->groups }));
-	TRY(export_title(input, &title));
+	TRY(title_make(input->admitted, input->title, &title));
 	buffer_string(&subtitle, input->admitted->sampled_events
 					 ? "Callers above, callees below; the wider, the more samples"
 					 : "No samples");

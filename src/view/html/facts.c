@@ -3,6 +3,7 @@
 #include "profile/task_names.h"
 #include "view/html/parts.h"
 #include "view/json.h"
+#include "view/title.h"
 
 static struct error *put_recording(struct json *json, const struct export_input *input,
 				   const struct time_series *times)
@@ -10,7 +11,7 @@ static struct error *put_recording(struct json *json, const struct export_input 
 	const struct recording_info *info = &input->profile->dictionary->info;
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 
-	TRY(export_title(input, &title));
+	TRY(title_make(input->admitted, input->title, &title));
 	json_display_text(json, "title", buffer_text(&title));
 	json_display_text(json, "system", info->os_release);
 	json_display_text(json, "processor", info->cpu_description);

@@ -123,10 +123,8 @@ static void print_sample_times(struct buffer *out, const struct metadata *metada
 
 	if (!metadata->features[FEATURE_SAMPLE_TIME].size)
 		return;
-	buffer_printf(out, "# time of first sample : %" PRIu64 ".%06" PRIu64 "\n", first / SECOND,
-		      first % SECOND / 1000);
-	buffer_printf(out, "# time of last sample : %" PRIu64 ".%06" PRIu64 "\n", last / SECOND,
-		      last % SECOND / 1000);
+	buffer_printf(out, "# time of first sample : %s\n", seconds_text(first, false).text);
+	buffer_printf(out, "# time of last sample : %s\n", seconds_text(last, false).text);
 	buffer_printf(out, "# sample duration : %10.3f ms\n", (double)(last - min_u64(first, last)) / 1e6);
 }
 
@@ -176,9 +174,8 @@ static void print_clock(struct buffer *out, const struct metadata *metadata)
 	if (section.overrun || !strftime(date, sizeof(date), "%F %T", &parts))
 		return;
 	buffer_printf(out, "# clockid: %s (%u)\n", clock_name(id), id);
-	buffer_printf(out, "# reference time: %s.%06" PRIu64 " = %" PRIu64 ".%06" PRIu64 " (TOD)", date,
-		      wall % SECOND / 1000, wall / SECOND, wall % SECOND / 1000);
-	buffer_printf(out, " = %" PRIu64 ".%09" PRIu64 " (%s)\n", clock / SECOND, clock % SECOND,
+	buffer_printf(out, "# reference time: %s.%06" PRIu64 " = %s (TOD) = %s (%s)\n", date,
+		      wall % SECOND / 1000, seconds_text(wall, false).text, seconds_text(clock, true).text,
 		      clock_name(id));
 }
 

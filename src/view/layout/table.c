@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "view/colour.h"
 #include "view/layout/text.h"
 
 enum {
@@ -118,8 +119,7 @@ static void write_figures(const struct table *table, const struct layout_row *ro
 	if (row->is_bit_field) {
 		snprintf(offset, sizeof(offset), "%" PRIu64 ":%u", layout_row_start(row),
 			 (unsigned)(row->bit_offset % 8));
-		snprintf(size, sizeof(size), "%" PRIu64 " bit%s", row->bit_size,
-			 row->bit_size == 1 ? "" : "s");
+		snprintf(size, sizeof(size), "%" PRIu64 " bit%s", row->bit_size, plural(row->bit_size));
 	} else {
 		snprintf(offset, sizeof(offset), "%" PRIu64, layout_row_start(row));
 		snprintf(size, sizeof(size), "%" PRIu64 "%s", layout_row_size(row),
@@ -155,7 +155,7 @@ static void write_row(struct table *table, const struct layout_row *row)
 	size_t room = table->name_width - 2 * (size_t)row->depth;
 
 	write_rule(table, row);
-	buffer_string(out, is_marked ? "\033[1m" : is_faint ? "\033[2m" : "");
+	buffer_string(out, is_marked ? COLOUR_BOLD : is_faint ? COLOUR_FAINT : "");
 	write_figures(table, row);
 
 	size_t used = layout_append_fitted(out, label_of(row), room);
@@ -165,7 +165,7 @@ static void write_row(struct table *table, const struct layout_row *row)
 		layout_append_fitted(out, row->type->name,
 				     LAYOUT_WIDTH - table->figures_width - table->name_width - 2);
 	}
-	buffer_string(out, is_marked || is_faint ? "\033[m\n" : "\n");
+	buffer_string(out, is_marked || is_faint ? COLOUR_PLAIN "\n" : "\n");
 }
 
 static bool is_cold(const struct table *table, uint32_t index)
@@ -210,7 +210,7 @@ static void write_fold(struct table *table, uint32_t first, uint32_t end)
 	}
 	sum.counts = layout_row_counts(table->layout, &sum, NO_ID);
 	write_rule(table, &sum);
-	buffer_string(table->out, table->style->colour ? "\033[2m" : "");
+	buffer_string(table->out, table->style->colour ? COLOUR_FAINT : "");
 	write_figures(table, &sum);
 	if (count == 1)
 		buffer_printf(&words, "... %s", label_of(named));
@@ -218,10 +218,10 @@ static void write_fold(struct table *table, uint32_t first, uint32_t end)
 		buffer_printf(&words, "... %" PRIu64 " members, %s to %s", count, label_of(named),
 			      label_of(last));
 	if (holes)
-		buffer_printf(&words, ", and %" PRIu64 " unused byte%s", holes, holes == 1 ? "" : "s");
+		buffer_printf(&words, ", and %" PRIu64 " unused byte%s", holes, plural(holes));
 	layout_append_fitted(table->out, buffer_text(&words),
 			     LAYOUT_WIDTH - table->figures_width - 2 * (size_t)sum.depth);
-	buffer_string(table->out, table->style->colour ? "\033[m\n" : "\n");
+	buffer_string(table->out, table->style->colour ? COLOUR_PLAIN "\n" : "\n");
 	table->out->failed |= words.failed;
 }
 

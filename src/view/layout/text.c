@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "view/colour.h"
 #include "view/memory/words.h"
 #include "view/short_name.h"
 
@@ -103,9 +104,9 @@ static void write_heading(struct buffer *out, const struct layouts *layouts, con
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	const struct layout_counts *counts = &layout->counts;
 
-	buffer_printf(out, "\n%s%zu. ", colour ? "\033[1m" : "", number);
+	buffer_printf(out, "\n%s%zu. ", colour ? COLOUR_BOLD : "", number);
 	layout_append_fitted(out, layout->name, TITLE_WIDTH);
-	buffer_printf(out, "%s: %.1f%% of the addresses", colour ? "\033[m" : "",
+	buffer_printf(out, "%s: %.1f%% of the addresses", colour ? COLOUR_PLAIN : "",
 		      percentage(counts->samples, layouts->summary->count));
 	buffer_char(out, '\n');
 	if (counts->reads || counts->writes)

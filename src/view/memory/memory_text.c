@@ -65,7 +65,9 @@ static struct error *write_table(struct buffer *out, const struct memory_table *
 {
 	static const struct column words = { .type = COLUMN_TEXT, .format = format_words };
 	CLEANUP(text_table_free)
-	struct text_table layout = { sheet, { .full_names = full_names, .full_texts = full_names } };
+	struct text_table layout = {
+		sheet, { .full_names = full_names, .full_texts = full_names, .max_width = MAX_COLUMN_WIDTH }
+	};
 
 	sheet->cell = text_cell;
 	TRY(memory_sheet_add_figures(sheet));
@@ -78,9 +80,6 @@ static struct error *write_table(struct buffer *out, const struct memory_table *
 									  : key->title;
 	}
 	TRY(text_table_lay_out(&layout));
-	vector_for_each(width, &layout.widths)
-		*width = min_u64(*width, MAX_COLUMN_WIDTH);
-	*vector_last(&layout.widths) = 0;
 	text_table_titles(&layout, "# ", false, out);
 	for (size_t row = 0; row < sheet->row_count; row++)
 		text_table_row(&layout, row, out);

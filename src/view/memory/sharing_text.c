@@ -4,10 +4,12 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "view/colour.h"
 #include "view/memory/origins.h"
 #include "view/memory/sharing.h"
 #include "view/memory/words.h"
 #include "view/short_names.h"
+#include "view/table/text.h"
 
 enum {
 	MAX_MAP_ROWS = 16,
@@ -15,8 +17,6 @@ enum {
 	TASK_WIDTH = 24,
 	FEW_SAMPLES = 100
 };
-
-static const char red[] = "\033[1;31m", green[] = "\033[32m", bold[] = "\033[1m", plain[] = "\033[m";
 
 struct page {
 	struct buffer *out;
@@ -62,8 +62,8 @@ static void write_title(const struct page *page, const struct contended_line *li
 	struct buffer *out = page->out;
 
 	buffer_printf(out, "\n%s%zu. %s sharing%s: %" PRIu64 " samples (%.1f%%), %u threads",
-		      page->colour ? bold : "", number, line->is_true_sharing ? "True" : "False",
-		      page->colour ? plain : "", counts->samples,
+		      page->colour ? COLOUR_BOLD : "", number, line->is_true_sharing ? "True" : "False",
+		      page->colour ? COLOUR_PLAIN : "", counts->samples,
 		      100.0 * (double)counts->samples / (double)page->accesses->summary.samples,
 		      line->threads);
 	if (line->processes > 1)
@@ -112,9 +112,9 @@ static void write_map_row(const struct page *page, const struct contended_line *
 
 		buffer_printf(page->out, "%s%s%c%s", byte % WORD_SIZE ? "" : " ",
 			      !is_coloured	   ? ""
-			      : marks[byte] == 'W' ? red
-						   : green,
-			      marks[byte], is_coloured ? plain : "");
+			      : marks[byte] == 'W' ? COLOUR_BOLD COLOUR_RED
+						   : COLOUR_GREEN,
+			      marks[byte], is_coloured ? COLOUR_PLAIN : "");
 	}
 	buffer_char(page->out, '\n');
 }
@@ -143,64 +143,97 @@ static void write_map(const struct page *page, const struct contended_line *line
 		buffer_printf(page->out, "   and %zu more\n", line->threads - count);
 }
 
-static void add_access(const struct page *page, struct grid *grid, const struct contended_line *line,
-		       const struct line_access *access)
+enum {
+	SAMPLES,
+	HITM,
+	CYCLES,
+	BYTES,
+	ACCESS,
+	FIELD,
+	TASK,
+	FUNCTION,
+	SOURCE
+};
+
+static const struct column access_columns[] = {
+	{ .title = "Samples", .is_figure = true },
+	{ .title = "HITM", .is_figure = true },
+	{ .title = "Cycles", .is_figure = true },
+	{ .title = "Bytes" },
+	{ .title = "Access" },
+	{ .title = "Field" },
+	{ .title = "Pid/Tid" },
+	{ .title = "Function" },
+	{ .title = "Source" },
+};
+
+struct access_rows {
+	const struct page *page;
+	const struct line_access *accesses;
+	struct buffer *text; /* of the last cell */
+};
+
+static void write_cell(const struct page *page, struct buffer *out, const struct line_access *access,
+		       unsigned column)
 {
 	const struct source_location *location = frame_own_location(access->frame);
 	const struct latency *latency = &access->counts.latency;
-	struct buffer *out = &grid->cells;
 
-	buffer_printf(out, "%" PRIu64 "%c", access->counts.samples, 0);
-	if (page->accesses->summary.has_levels) {
-		buffer_printf(out, "%" PRIu64 "%c", access->counts.hitm, 0);
-		if (latency->samples)
-			buffer_printf(out, "%.0f", (double)latency->total / (double)latency->samples);
-		grid_end_cell(grid);
-	}
-	buffer_unsigned(out, access->offset);
-	if (access->size > 1)
-		buffer_printf(out, "-%u", access->offset + access->size - 1);
-	grid_end_cell(grid);
-	grid_cell(grid, access_kind_word(access->flags));
-	if (line->field_count) {
+	if (column == SAMPLES || column == HITM) {
+		buffer_unsigned(out, column == HITM ? access->counts.hitm : access->counts.samples);
+	} else if (column == CYCLES && latency->samples) {
+		buffer_printf(out, "%.0f", (double)latency->total / (double)latency->samples);
+	} else if (column == BYTES) {
+		buffer_unsigned(out, access->offset);
+		if (access->size > 1)
+			buffer_printf(out, "-%u", access->offset + access->size - 1);
+	} else if (column == ACCESS) {
+		buffer_string(out, access_kind_word(access->flags));
+	} else if (column == FIELD) {
 		write_declaration(page, out, access->field ?: "", 1);
-		grid_end_cell(grid);
+	} else if (column == TASK) {
+		write_task(out, access, true);
+	} else if (column == FUNCTION) {
+		if (location != &access->frame->location)
+			buffer_printf(out, "%s in ", short_names_get(&page->names, location->symbol));
+		buffer_string(out, short_names_get(&page->names, access->frame->function ?: UNKNOWN_NAME));
+	} else if (column == SOURCE && location->file) {
+		buffer_printf(out, "%s:%u", path_last_part(location->file), location->line);
 	}
-	write_task(out, access, true);
-	grid_end_cell(grid);
-	if (location != &access->frame->location) {
-		text_append(out, short_names_get(&page->names, location->symbol));
-		buffer_string(out, " in ");
-	}
-	grid_cell(grid, short_names_get(&page->names, access->frame->function ?: UNKNOWN_NAME));
-	source_line_text(out, location);
-	grid_end_cell(grid);
 }
 
-static void write_accesses(const struct page *page, const struct contended_line *line)
+static struct cell cell_of(const struct sheet *sheet, size_t row, const struct sheet_column *column)
 {
-	bool has_levels = page->accesses->summary.has_levels;
-	const char *const titles[] = { "Samples",
-				       has_levels ? "HITM" : NULL,
-				       has_levels ? "Cycles" : NULL,
-				       "Bytes",
-				       "Access",
-				       line->field_count ? "Field" : NULL,
-				       "Pid/Tid",
-				       "Function",
-				       "Source" };
-	struct grid grid = { .right_aligned = has_levels ? 7 : 1 };
+	const struct access_rows *rows = sheet->context;
 
-	for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
-		if (titles[i]) {
-			grid_cell(&grid, titles[i]);
-			grid.columns++;
-		}
+	rows->text->size = 0;
+	write_cell(rows->page, rows->text, &rows->accesses[row], column->index);
+	return (struct cell){ buffer_text(rows->text), .is_known = true };
+}
+
+static struct error *write_accesses(const struct page *page, const struct contended_line *line)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	struct access_rows rows = { page, line->accesses, &text };
+	CLEANUP(sheet_free) struct sheet sheet = { .row_count = line->access_count, &rows, cell_of };
+	CLEANUP(text_table_free)
+	struct text_table table = {
+		&sheet, { .full_names = true, .full_texts = true, .max_width = MAX_COLUMN_WIDTH }
+	};
+
+	for (unsigned i = 0; i < ARRAY_SIZE(access_columns); i++)
+		if (i == HITM || i == CYCLES ? page->accesses->summary.has_levels
+					     : i != FIELD || line->field_count)
+			TRY_ALLOC(vector_push(&sheet.columns,
+					      (struct sheet_column){ &access_columns[i], .index = i }));
+	TRY(text_table_lay_out(&table));
+	text_table_titles(&table, "\n   ", false, page->out);
+	for (size_t row = 0; row < sheet.row_count; row++) {
+		buffer_char(page->out, ' ');
+		text_table_row(&table, row, page->out);
 	}
-	for (size_t i = 0; i < line->access_count; i++)
-		add_access(page, &grid, line, &line->accesses[i]);
-	buffer_char(page->out, '\n');
-	grid_flush(&grid, "   ", "   ", page->out);
+	TRY_ALLOC(!text.failed);
+	return NULL;
 }
 
 static void write_untyped(struct buffer *out, const struct line_access *access)
@@ -250,7 +283,7 @@ struct error *sharing_text_append(struct buffer *out, const struct accesses *acc
 
 		write_title(&page, line, i + 1);
 		write_map(&page, line);
-		write_accesses(&page, line);
+		TRY(write_accesses(&page, line));
 		write_untyped(out, line->untyped);
 		buffer_string(out, "\n   Fix: ");
 		write_declaration(&page, out, line->advice, 6);

@@ -6,7 +6,6 @@
 #include "view/memory/origins.h"
 
 enum {
-	MAX_GRID_COLUMNS = 32,
 	MIN_REASON_PERCENT = 3
 };
 
@@ -52,14 +51,6 @@ void area_text(struct buffer *out, const struct data_area *area)
 	area_append(&raw, area);
 	text_append(out, buffer_text(&raw));
 	out->failed |= raw.failed;
-}
-
-void source_line_text(struct buffer *out, const struct source_location *location)
-{
-	if (!location->file)
-		return;
-	text_append(out, path_last_part(location->file));
-	buffer_printf(out, ":%u", location->line);
 }
 
 static uint64_t outside_globals(const struct access_summary *summary)
@@ -185,37 +176,4 @@ void latency_json(struct json *json, const struct latency *latency)
 	json_unsigned(json, "min", latency->min);
 	json_unsigned(json, "max", latency->max);
 	json_end(json);
-}
-
-void grid_cell(struct grid *grid, const char *text)
-{
-	text_append(&grid->cells, text);
-	grid_end_cell(grid);
-}
-
-void grid_flush(struct grid *grid, const char *first_margin, const char *margin, struct buffer *out)
-{
-	const char *start = grid->cells.bytes,
-		   *end = grid->cells.failed || !start ? start : start + grid->cells.size;
-	size_t widths[MAX_GRID_COLUMNS] = { 0 }, index = 0;
-
-	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, index++)
-		widths[index % grid->columns] =
-			max_u64(widths[index % grid->columns], min_u64(text_width(cell), MAX_COLUMN_WIDTH));
-	index = 0;
-	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, index++) {
-		size_t column = index % grid->columns;
-
-		buffer_string(out, column ? "  " : index ? margin : first_margin);
-		text_append_padded(out, cell,
-				   grid->right_aligned >> column & 1 ? (int)widths[column]
-								     : -(int)widths[column]);
-		if (column + 1 < grid->columns)
-			continue;
-		while (out->size && out->bytes[out->size - 1] == ' ')
-			out->size--;
-		buffer_char(out, '\n');
-	}
-	out->failed |= grid->cells.failed;
-	buffer_free(&grid->cells);
 }

@@ -11,9 +11,6 @@ enum {
 /* area_append(), made harmless for a terminal. */
 void area_text(struct buffer *out, const struct data_area *area);
 
-/* "app.c:14", or nothing. */
-void source_line_text(struct buffer *out, const struct source_location *location);
-
 /* Lines that start with "# ": the source, the samples, and why some have no address. */
 void accesses_heading(struct buffer *out, const struct access_summary *summary);
 
@@ -30,20 +27,3 @@ const char *type_doubt_name(enum type_doubt doubt);
 void type_doubt_text(struct buffer *out, enum type_doubt doubt, const char *object);
 
 void latency_json(struct json *json, const struct latency *latency);
-
-/* Makes columns as wide as their widest cell. A zeroed grid with `columns` set is ready. */
-struct grid {
-	size_t columns;
-	uint32_t right_aligned; /* a bit for each column */
-	struct buffer cells; /* the caller appends a cell's text, made harmless, and calls grid_end_cell() */
-};
-
-static inline void grid_end_cell(struct grid *grid)
-{
-	buffer_char(&grid->cells, '\0');
-}
-
-void grid_cell(struct grid *grid, const char *text);
-
-/* Appends the rows, the first behind `first_margin` and the others behind `margin`, and empties the grid. */
-void grid_flush(struct grid *grid, const char *first_margin, const char *margin, struct buffer *out);

@@ -3,14 +3,14 @@
 #include <math.h>
 
 #include "query/columns/figure.h"
-#include "view/export/export.h"
+#include "view/amount.h"
 
 const struct column event_column = { "event", "Event", COLUMN_TEXT };
 
 static void format_bytes(struct buffer *out, const struct cell *cell, const struct cell_style *style)
 {
 	(void)style;
-	amount_print(out, &(struct event){ .unit = UNIT_BYTES }, (double)cell->number);
+	amount_print(out, UNIT_BYTES, (double)cell->number);
 }
 
 /* It goes with the first share. */

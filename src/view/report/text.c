@@ -1,5 +1,4 @@
 #include "view/report/text.h"
-#include "view/export/export.h"
 
 #include <inttypes.h>
 
@@ -7,6 +6,7 @@
 #include "base/text.h"
 #include "query/columns/code.h"
 #include "query/columns/task.h"
+#include "view/amount.h"
 
 enum {
 	MIN_ROWS_PER_JOB = 8,
@@ -152,7 +152,7 @@ static void print_heading(const struct writer *writer, struct buffer *out)
 	buffer_printf(out, "%s'\n# Event count (approx.): %" PRIu64, is_group ? " }" : "", whole.period);
 	if (count == 1 && first->unit == UNIT_BYTES) {
 		buffer_string(out, " bytes, or ");
-		amount_print(out, first, (double)whole.period);
+		amount_print(out, first->unit, (double)whole.period);
 	}
 	buffer_string(out, "\n#\n");
 	text_table_titles(&writer->text, "# ", false, out);
@@ -247,16 +247,20 @@ static struct error *check_leading(const struct table *table, const u32_vector *
 			       "--group-sort-idx counts from 0, so here it takes at most %zu", largest - 1);
 }
 
-/* perf's layout has whole names, unless the longest would pad every row. perf has no own frames. */
+/*
+ * perf's layout has whole names, for the scripts that match them, unless the longest would pad every row or
+ * the rows are source lines. perf has no own frames.
+ */
 static bool keeps_full_names(const struct report_text *report)
 {
 	const struct column_list *shown = &report->style->listed;
-	bool pads = false;
+	bool shortens = column_list_has(shown, SRCLINE_COLUMN) && !column_list_has(shown, SYMBOL_COLUMN) &&
+			report->style->graph.form != GRAPH_FOLDED;
 
 	for (size_t i = 0; i + 1 < shown->count; i++)
-		pads |= column_may_name_function(shown->items[i]);
+		shortens |= column_may_name_function(shown->items[i]);
 	return report->style->full_names ||
-	       (!report->is_live && !pads && report->filter->frames != FRAMES_OWN);
+	       (!report->is_live && !shortens && report->filter->frames != FRAMES_OWN);
 }
 
 struct error *report_text_write(const struct report_text *report, struct buffer *out, int fd)

@@ -1,7 +1,5 @@
 #include "view/report/waits.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "query/columns/code.h"
@@ -13,8 +11,7 @@
 /* As --time takes them. */
 static void print_times(struct buffer *out, uint64_t start, uint64_t end)
 {
-	buffer_printf(out, "%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64, start / SECOND, start % SECOND,
-		      end / SECOND, end % SECOND);
+	buffer_printf(out, "%s,%s", seconds_text(start, true).text, seconds_text(end, true).text);
 }
 
 static void print_thread(struct buffer *out, const char *comm, int32_t tid)

@@ -1,7 +1,7 @@
 #include "view/summary/heading.h"
 
 #include "base/text.h"
-#include "view/export/export.h"
+#include "view/amount.h"
 #include "view/short_name.h"
 
 enum {
@@ -10,14 +10,28 @@ enum {
 
 static void append_time(struct buffer *out, uint64_t nanoseconds)
 {
-	amount_print(out, &(struct event){ .unit = UNIT_NANOSECONDS }, (double)nanoseconds);
+	amount_print(out, UNIT_NANOSECONDS, (double)nanoseconds);
 }
 
-static void append_count(struct buffer *out, uint64_t count, const char *noun, const char *ending)
+static void append_count(struct buffer *out, uint64_t count, const char *noun)
 {
 	char scratch[GROUPED_SIZE];
 
-	buffer_printf(out, "%s %s%s", number_grouped(count, scratch), noun, count == 1 ? "" : ending);
+	buffer_printf(out, "%s %s%s", number_grouped(count, scratch), noun, plural(count));
+}
+
+/* Only --wall tells a wait for a CPU, as on a busy machine, from one for something else. */
+static const char *explain_waiting(const struct summary *summary)
+{
+	const struct event *work = summary->topics[TOPIC_WORK].event;
+
+	if (!summary_mostly_waits(summary))
+		return "";
+	if (!work || !event_is_wall(work))
+		return ", so mostly off the CPU: blocked, or waiting for its turn";
+	return summary->runnable > (summary->elapsed - summary->cpu) / 2
+		       ? ", since it mostly waited for its turn on one"
+		       : ", so mostly off the CPU";
 }
 
 static void write_times(struct summary_screen *screen, const struct summary *summary)
@@ -41,8 +55,7 @@ static void write_times(struct summary_screen *screen, const struct summary *sum
 	if (cpus >= 1.05)
 		buffer_printf(out, ": %.1f CPUs were busy.", cpus);
 	else
-		buffer_printf(out, ": %.0f%% of one CPU%s.", 100 * cpus,
-			      summary_mostly_waits(summary) ? ", so mostly off the CPU" : "");
+		buffer_printf(out, ": %.0f%% of one CPU%s.", 100 * cpus, explain_waiting(summary));
 }
 
 static void write_samples(struct summary_screen *screen, const struct summary *summary)
@@ -59,11 +72,11 @@ static void write_samples(struct summary_screen *screen, const struct summary *s
 
 	if (samples < all)
 		buffer_printf(out, "The filters keep %s of ", number_grouped(samples, scratch));
-	append_count(out, all, "sample", "s");
+	append_count(out, all, "sample");
 	buffer_string(out, " of ");
 	short_text_append(out, event->name, MAX_EVENT_WIDTH);
 	buffer_string(out, event_has_stacks(event) ? " in " : ", without stacks, in ");
-	append_count(out, interner_count(&summary->threads), "thread", "s");
+	append_count(out, interner_count(&summary->threads), "thread");
 	if (interner_count(&summary->processes) > 1)
 		buffer_printf(out, " of %s processes",
 			      number_grouped(interner_count(&summary->processes), scratch));
@@ -79,7 +92,7 @@ static void write_samples(struct summary_screen *screen, const struct summary *s
 	}
 	if (others) {
 		buffer_string(out, "; `report` has ");
-		append_count(out, others, "more event", "s");
+		append_count(out, others, "more event");
 	}
 	buffer_char(out, '.');
 }

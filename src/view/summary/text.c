@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "view/export/export.h"
+#include "view/amount.h"
 #include "view/short_names.h"
 #include "view/summary/heading.h"
 
@@ -98,7 +98,7 @@ static void append_cost(struct buffer *out, const struct writer *writer, const s
 			uint64_t period)
 {
 	if (has_amounts(writer, topic))
-		amount_print(out, topic->event, (double)period);
+		amount_print(out, topic->event->unit, (double)period);
 	else
 		buffer_printf(out, "%.1f%%", percentage(period, topic->ranking.period));
 }
@@ -111,7 +111,7 @@ static void write_figures(struct writer *writer, uint64_t period, uint64_t whole
 	buffer_printf(out, "%*.1f%%", SHARE_WIDTH - 1, percentage(period, whole));
 	if (event) {
 		writer->item.size = 0;
-		amount_print(&writer->item, event, (double)period);
+		amount_print(&writer->item, event->unit, (double)period);
 		text_append_padded(out, buffer_text(&writer->item), AMOUNT_WIDTH);
 	}
 	buffer_repeat(out, ' ', GAP);
@@ -241,7 +241,7 @@ static void write_title(struct writer *writer, const struct topic *topic)
 	screen_end_line(&writer->screen);
 	if (has_amounts(writer, topic)) {
 		buffer_printf(out, "%s: ", titles[topic - summary->topics]);
-		amount_print(out, topic->event, (double)topic->ranking.period);
+		amount_print(out, topic->event->unit, (double)topic->ranking.period);
 		buffer_printf(out, ", by %sfunction", kind);
 	} else if (!topic->ranking.kept_period) {
 		buffer_printf(out, "Hottest functions; %s",

@@ -1,6 +1,7 @@
 #include "view/table/text.h"
 
 #include "base/text.h"
+#include "view/colour.h"
 
 enum {
 	MAX_LAST_TITLE_WIDTH = 60,
@@ -12,9 +13,9 @@ void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width,
 {
 	double percent = percentage(part, whole);
 
-	colour = colour && percent > 0.5;
+	colour = colour && percent > WARM_PERCENT;
 	if (colour)
-		buffer_string(out, percent >= 5 ? "\033[31m" : "\033[32m");
+		buffer_string(out, percent >= HOT_PERCENT ? COLOUR_RED : COLOUR_GREEN);
 	/* Most rows of a long report are this small, and printf is slow. */
 	if (percent < 0.004) {
 		buffer_repeat(out, ' ', width - 5);
@@ -23,7 +24,7 @@ void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width,
 		buffer_printf(out, "%*.2f%%", width ? width - 1 : 0, percent);
 	}
 	if (colour)
-		buffer_string(out, "\033[m");
+		buffer_string(out, COLOUR_PLAIN);
 }
 
 static const char *title_of(const struct sheet_column *column)
@@ -121,7 +122,7 @@ struct error *text_table_lay_out(struct text_table *table)
 	vector_for_each(column, &sheet->columns) {
 		size_t width = column->width ? column->width : column->column->width;
 		/* Nothing follows the last column, so one long name need not stretch its title. */
-		size_t limit = is_last_shown(sheet, column, column->level) ? MAX_LAST_TITLE_WIDTH : SIZE_MAX;
+		size_t limit = is_last_shown(sheet, column, column->level) ? MAX_LAST_TITLE_WIDTH : table->style.max_width ?: SIZE_MAX;
 
 		if (!column->width && !(width && column->column->is_figure)) {
 			width = max_u64(width, strlen(title_of(column)));
@@ -167,6 +168,13 @@ static size_t print_title(const struct text_table *table, size_t index, size_t *
 	return index;
 }
 
+static void end_line(const struct text_table *table, struct buffer *out)
+{
+	while (table->style.max_width && out->size && out->bytes[out->size - 1] == ' ')
+		out->size--;
+	buffer_char(out, '\n');
+}
+
 void text_table_titles(const struct text_table *table, const char *margin, bool dots, struct buffer *out)
 {
 	const char *gap = table->style.separator ? table->style.separator : "  ";
@@ -185,7 +193,7 @@ void text_table_titles(const struct text_table *table, const char *margin, bool 
 			      table->sheet->columns.items[i].column->is_figure);
 		}
 	}
-	buffer_char(out, '\n');
+	end_line(table, out);
 }
 
 void text_table_row(const struct text_table *table, size_t row, struct buffer *out)
@@ -222,7 +230,7 @@ void text_table_row(const struct text_table *table, size_t row, struct buffer *o
 		if (is_figure || !is_last_shown(sheet, column, level))
 			align(out, start, used, width, is_figure);
 	}
-	buffer_char(out, '\n');
+	end_line(table, out);
 }
 
 void text_table_free(struct text_table *table)

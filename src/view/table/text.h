@@ -10,6 +10,8 @@ struct text_style {
 	struct cell_style cells;
 	bool full_names; /* of functions */
 	bool full_texts; /* in the other cells */
+	size_t max_width; /* beyond which a cell does not widen its column; 0 for perf's layout, whose lines
+			     may end in spaces */
 };
 
 /*

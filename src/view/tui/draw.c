@@ -1,7 +1,7 @@
 /* The whole picture: a line on what is shown, the table or a page, and a line of hints. */
 #include "base/text.h"
 #include "engine/frame_views.h"
-#include "view/export/export.h"
+#include "view/amount.h"
 #include "view/short_name.h"
 #include "view/tui/row_writer.h"
 #include "view/tui/state.h"
@@ -40,7 +40,7 @@ static void describe_samples(const struct tui *tui, const struct row_writer *wri
 	buffer_string(text, tui->options.branches ? " branches" : all == 1 ? " sample" : " samples");
 	if (event_is_off_cpu(section->event) || section->event->unit == UNIT_BYTES) {
 		separate(writer, text);
-		amount_print(text, section->event, (double)shown.period);
+		amount_print(text, section->event->unit, (double)shown.period);
 		buffer_string(text, event_is_off_cpu(section->event) ? " of waiting" : "");
 	}
 	if (tui->options.live)
@@ -169,8 +169,7 @@ static void draw_typed(const struct tui *tui, struct row_writer *writer)
 	row_writer_text(writer, tui->typing ? INK_SELECTED : INK_PLAIN, " ");
 	if (is_filter && *tui->filter)
 		row_writer_printf(writer, INK_PLAIN, " %zu row%s, %.2f%% self ", outline->row_count,
-				  outline->row_count == 1 ? "" : "s",
-				  percentage(outline->self.period, whole));
+				  plural(outline->row_count), percentage(outline->self.period, whole));
 	draw_hints(writer, &(struct hint){ "Esc", "clear" }, 1);
 }
 
@@ -189,7 +188,7 @@ static void draw_footer(struct tui *tui, int row)
 
 		writer.end = corner.column = writer.end > width ? writer.end - width : 0;
 		row_writer_text(&corner, INK_BOLD, " w ");
-		row_writer_printf(&corner, INK_WARNING, "%zu warning%s", warnings, warnings == 1 ? "" : "s");
+		row_writer_printf(&corner, INK_WARNING, "%zu warning%s", warnings, plural(warnings));
 	}
 	if (tui->typing || (tui->screen == SCREEN_TABLE && *tui->filter))
 		draw_typed(tui, &writer);

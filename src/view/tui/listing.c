@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/annotation/source_listings.h"
+#include "view/colour.h"
 
 enum {
 	MAX_LISTINGS = 8
@@ -135,7 +136,7 @@ bool listing_follow_jump(struct page *page)
 
 	if (!word || !isdigit((uint8_t)word[3]))
 		return false;
-	snprintf(label, sizeof(label), PAGE_BOLD "L%lu:", strtoul(word + 3, NULL, 10));
+	snprintf(label, sizeof(label), COLOUR_BOLD "L%lu:", strtoul(word + 3, NULL, 10));
 	/* Each listing numbers its own labels, and has an empty line before its instructions. */
 	while (at && lines[at].size)
 		at--;

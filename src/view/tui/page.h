@@ -8,11 +8,6 @@
 #include "base/vector.h"
 #include "view/tui/scroll.h"
 
-#define PAGE_BOLD "\033[1m"
-#define PAGE_FAINT "\033[2m"
-#define PAGE_ACCENT "\033[36m"
-#define PAGE_PLAIN "\033[m"
-
 struct page_line {
 	const char *text;
 	size_t size;

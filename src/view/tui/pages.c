@@ -1,6 +1,7 @@
 /* The screens that lie over the table or a listing: help, warnings, details and the menus. */
 #include "base/text.h"
 #include "query/columns/task.h"
+#include "view/colour.h"
 #include "view/tui/row_writer.h"
 #include "view/tui/state.h"
 
@@ -67,7 +68,7 @@ static const struct row_choice row_choices[] = {
 
 static void write_item(struct tui *tui, const char *name, const char *text)
 {
-	buffer_printf(&tui->page.text, PAGE_ACCENT "  %-*s" PAGE_PLAIN, KEY_WIDTH - 4, name);
+	buffer_printf(&tui->page.text, COLOUR_CYAN "  %-*s" COLOUR_PLAIN, KEY_WIDTH - 4, name);
 	page_paragraph(&tui->page, tui->terminal, text, KEY_WIDTH - 2);
 }
 
@@ -81,7 +82,7 @@ static void write_help(struct tui *tui)
 		if (line->keys)
 			write_item(tui, line->keys, line->meaning);
 		else
-			buffer_printf(out, "%s" PAGE_BOLD " %s\n", out->size ? "\n" : "", line->meaning);
+			buffer_printf(out, "%s" COLOUR_BOLD " %s\n", out->size ? "\n" : "", line->meaning);
 	}
 }
 
@@ -174,7 +175,7 @@ static struct error *write_tasks(struct tui *tui)
 		percent_print(out, task->weight.period, all.period, 8, false);
 		buffer_string(out, is_thread && task->pid == process ? "    " : "  ");
 		text_append(out, name ? name : UNKNOWN_NAME);
-		buffer_printf(out, PAGE_FAINT "  %s %d", is_thread ? "thread" : "process", task->id);
+		buffer_printf(out, COLOUR_FAINT "  %s %d", is_thread ? "thread" : "process", task->id);
 		if (profile_host_count(tui->data.profile) > 1) {
 			buffer_string(out, " on ");
 			text_append(out, profile_host(tui->data.profile, task->host));
@@ -216,7 +217,7 @@ static struct error *write_rows(struct tui *tui)
 		TRY(keys_of_choice(tui, i, &sort));
 		if (column_list_has(&sort, CPU_COLUMN) && !has_cpus(tui->data.profile))
 			break;
-		buffer_printf(out, "  %-24s" PAGE_FAINT "--sort ", row_choices[i].title);
+		buffer_printf(out, "  %-24s" COLOUR_FAINT "--sort ", row_choices[i].title);
 		for (size_t key = 0; key < sort.count; key++)
 			buffer_printf(out, "%s%s", key ? "," : "", sort.items[key]->name);
 		buffer_char(out, '\n');

@@ -1,8 +1,9 @@
 #include "view/tui/table.h"
-#include "view/export/export.h"
 
 #include "base/text.h"
 #include "query/columns/code.h"
+#include "view/amount.h"
+#include "view/colour.h"
 #include "view/short_names.h"
 #include "view/tui/row_writer.h"
 
@@ -23,9 +24,6 @@ enum {
 	MIN_WIDTH_FOR_BAR = 100,
 	MEASURED_LINES = 200
 };
-
-/* In percent, as in the text report. */
-static const double hot = 5, warm = 0.5;
 
 struct laid_column {
 	const struct column *key;
@@ -180,7 +178,7 @@ static double percent_of(const struct layout *layout, struct weight weight)
 
 static enum ink ink_of_percent(double percent)
 {
-	return percent >= hot ? INK_HOT : percent >= warm ? INK_WARM : INK_PLAIN;
+	return percent >= HOT_PERCENT ? INK_HOT : percent >= WARM_PERCENT ? INK_WARM : INK_PLAIN;
 }
 
 static void draw_percent(const struct layout *layout, struct row_writer *writer, struct weight weight,
@@ -217,7 +215,8 @@ static void draw_numbers(const struct layout *layout, struct row_writer *writer,
 		CLEANUP(buffer_free) struct buffer amount = { 0 };
 
 		if (ranked.samples)
-			amount_print(&amount, layout->outline->source.section->event, (double)ranked.period);
+			amount_print(&amount, layout->outline->source.section->event->unit,
+				     (double)ranked.period);
 		row_writer_printf(writer, INK_PLAIN, "%*s", BYTES_WIDTH, buffer_text(&amount));
 	}
 	writer->column++;

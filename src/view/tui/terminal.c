@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/library.h"
 
 #define QUOTED(text) #text
@@ -218,7 +219,7 @@ void terminal_distrust(struct terminal *terminal)
 
 void terminal_wait(struct terminal *terminal, struct pollfd *waits, size_t count, int milliseconds)
 {
-	struct timespec limit = { milliseconds / 1000, milliseconds % 1000 * 1000000L };
+	struct timespec limit = timespec_from(milliseconds * MILLISECOND);
 
 	waits[0] = (struct pollfd){ fileno(terminal->keyboard), POLLIN };
 	if (ppoll(waits, count, milliseconds < 0 ? NULL : &limit, &terminal->earlier_mask) > 0)

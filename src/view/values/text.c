@@ -5,6 +5,7 @@
 #include "analysis/values/gaps.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/colour.h"
 #include "view/short_names.h"
 #include "view/values/timing.h"
 
@@ -44,9 +45,9 @@ static void put_text(struct printer *printer, bool bold)
 	size_t width = bold && !printer->style->full_names ? 2 * (size_t)SHORT_NAME_WIDTH : SIZE_MAX;
 
 	bold &= printer->style->colour;
-	buffer_string(printer->out, bold ? "\033[1m" : "");
+	buffer_string(printer->out, bold ? COLOUR_BOLD : "");
 	short_declaration_append(printer->out, buffer_text(&printer->text), width);
-	buffer_string(printer->out, bold ? "\033[0m" : "");
+	buffer_string(printer->out, bold ? COLOUR_PLAIN : "");
 	printer->out->failed |= printer->text.failed;
 	printer->text.size = 0;
 }
@@ -58,9 +59,9 @@ static void put_bar(struct printer *printer, uint64_t count, uint64_t total)
 
 	start_line(printer, 4);
 	buffer_printf(printer->out, "%5.1f%% %9" PRIu64 " %s", percentage(count, total), count,
-		      printer->style->colour ? "\033[36m" : "");
+		      printer->style->colour ? COLOUR_CYAN : "");
 	buffer_repeat(printer->out, '#', filled);
-	buffer_string(printer->out, printer->style->colour ? "\033[0m" : "");
+	buffer_string(printer->out, printer->style->colour ? COLOUR_PLAIN : "");
 	buffer_repeat(printer->out, ' ', BAR_WIDTH - filled + 1);
 	put_text(printer, false);
 	buffer_char(printer->out, '\n');
@@ -253,7 +254,7 @@ static void put_parameters(struct printer *printer, const struct value_function 
 static void put_count(struct printer *printer, uint64_t samples)
 {
 	buffer_printf(printer->out, "%" PRIu64 " %s%s", samples,
-		      printer->values->is_exact ? "call" : "sample", samples == 1 ? "" : "s");
+		      printer->values->is_exact ? "call" : "sample", plural(samples));
 }
 
 static void put_callers(struct printer *printer, const struct value_function *function)

@@ -1,4 +1,3 @@
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -115,9 +114,8 @@ void timing_text_slowest(struct buffer *out, const struct value_function *functi
 	vector_for_each(slow, &function->timing.slowest) {
 		const struct call *call = slow->call;
 
-		buffer_printf(&line, "    %s at %" PRIu64 ".%06" PRIu64 " in thread %d: ",
-			      time_text(call->duration).text, call->start / SECOND,
-			      call->start % SECOND / 1000, call->tid);
+		buffer_printf(&line, "    %s at %s in thread %d: ", time_text(call->duration).text,
+			      seconds_text(call->start, false).text, call->tid);
 		append_call(&line, slow->values);
 		put_line(out, &line);
 		if (slow->stack.count < 2)
