@@ -135,7 +135,7 @@ def test_waits_lead_where_a_program_mostly_waits(sonde):
 def test_a_program_that_only_waited_for_a_cpu_is_said_to(sonde):
     wall_recordings.write(sonde.directory / "perf.data", [("app", [
         runs(100, "main;parse"), is_preempted(700, "main;parse"), runs(200, "main;parse")])])
-    assert "30% of one CPU, since it mostly waited for its turn" in Summary(sonde).heading
+    assert "30% of one CPU, so mostly waiting for a CPU.\n" in Summary(sonde).heading
 
 
 def test_a_command_that_only_times_another_target_is_neither_the_title_nor_offered_again(sonde):
@@ -223,6 +223,7 @@ def test_a_program_that_sleeps_to_its_end_has_its_elapsed_time_and_is_sent_to_wa
     summary = Summary(sonde, "--", "sleep", "0.3")
     number, unit = re.search(r"Elapsed time ([\d.]+) (m?s), CPU time .*mostly off the CPU", summary.heading).groups()
     assert float(number) >= (300 if unit == "ms" else 0.3)
+    assert "blocked, or waited for a CPU" in summary.heading
     assert re.search(r"Waits: .*\n(.*\n)*.* in \[sleep\]", summary.paste("--wall"))
 
 

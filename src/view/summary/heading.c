@@ -20,18 +20,12 @@ static void append_count(struct buffer *out, uint64_t count, const char *noun)
 	buffer_printf(out, "%s %s%s", number_grouped(count, scratch), noun, plural(count));
 }
 
-/* Only --wall tells a wait for a CPU, as on a busy machine, from one for something else. */
 static const char *explain_waiting(const struct summary *summary)
 {
-	const struct event *work = summary->topics[TOPIC_WORK].event;
-
 	if (!summary_mostly_waits(summary))
 		return "";
-	if (!work || !event_is_wall(work))
-		return ", so mostly off the CPU: blocked, or waiting for its turn";
-	return summary->runnable > (summary->elapsed - summary->cpu) / 2
-		       ? ", since it mostly waited for its turn on one"
-		       : ", so mostly off the CPU";
+	return summary->runnable > (summary->elapsed - summary->cpu) / 2 ? ", so mostly waiting for a CPU"
+									 : ", so mostly off the CPU";
 }
 
 static void write_times(struct summary_screen *screen, const struct summary *summary)
@@ -144,6 +138,11 @@ void summary_heading_write(struct summary_screen *screen, const struct summary *
 	screen_end_line(screen);
 	write_times(screen, summary);
 	screen_end_line(screen);
+	if (summary_mostly_waits(summary) && !summary->topics[TOPIC_WAITS].event) {
+		buffer_string(&screen->text, "It was blocked, or waited for a CPU on a busy machine; this "
+					     "recording does not tell which.");
+		screen_end_line(screen);
+	}
 	if (summary->leading)
 		write_samples(screen, summary);
 	else
