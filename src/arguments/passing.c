@@ -297,7 +297,9 @@ unsigned passing_words(const struct location *location, uint32_t registers[2])
 
 bool passing_is_llvm(const struct location *frame_base)
 {
-	return passing_register(frame_base) != NO_ID;
+	return passing_register(frame_base) != NO_ID ||
+	       (frame_base->kind == LOCATION_FIXED && frame_base->size > 1 &&
+		frame_base->bytes[0] == DW_OP_call_frame_cfa);
 }
 
 /* Before version 18, LLVM splits a 128-bit integer between r9 and the stack, and aligns it to 8 bytes. */

@@ -46,5 +46,8 @@ uint32_t passing_register(const struct location *location);
 /* If the location is one or two registers, a word each, says which and how many; else 0. */
 unsigned passing_words(const struct location *location, uint32_t registers[2]);
 
-/* LLVM, which clang and rustc use, gives a register as a function's frame base; gcc gives the CFA. */
+/*
+ * LLVM, which clang and rustc use, gives a register as a function's frame base, or an offset from the CFA.
+ * gcc gives the CFA itself.
+ */
 bool passing_is_llvm(const struct location *frame_base);

@@ -53,6 +53,14 @@ static bool parse_frame_base(const struct location *base, struct stack_slot *slo
 		slot->offset = cursor_sleb128(&program);
 	else
 		slot->base = register_operand(&program, operation, DW_OP_reg0, DW_OP_regx);
+	/* LLVM 19 adds an offset to the CFA where a function pushes arguments. */
+	if (operation == DW_OP_call_frame_cfa && program.left) {
+		bool has_offset = cursor_u8(&program) == DW_OP_consts;
+
+		slot->offset = cursor_sleb128(&program);
+		if (!has_offset || cursor_u8(&program) != DW_OP_plus)
+			return false;
+	}
 	return (slot->base != NO_ID || operation == DW_OP_call_frame_cfa) && !program.left &&
 	       !program.overrun;
 }

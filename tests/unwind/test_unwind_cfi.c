@@ -243,6 +243,20 @@ TEST(a_location_that_loops_through_an_empty_piece_ends)
 	assert_int_equal(datum.known, 0);
 }
 
+TEST(a_frame_base_may_be_an_offset_from_the_cfa)
+{
+	/* DW_OP_call_frame_cfa and DW_OP_consts -48, then DW_OP_plus or DW_OP_minus. */
+	static const uint8_t sum[] = { 0x9c, 0x11, 0x50, 0x22 }, difference[] = { 0x9c, 0x11, 0x50, 0x1c };
+	const struct location variable = { LOCATION_FIXED, 2,
+					   (const uint8_t[]){ 0x91, 8 } }; /* DW_OP_fbreg */
+	struct stack_slot slot;
+
+	assert_true(location_is_slot(&variable, &(struct location){ LOCATION_FIXED, 4, sum }, &slot));
+	assert_true(slot.base == NO_ID && slot.offset == -40);
+	assert_false(location_is_slot(&variable, &(struct location){ LOCATION_FIXED, 3, sum }, &slot));
+	assert_false(location_is_slot(&variable, &(struct location){ LOCATION_FIXED, 4, difference }, &slot));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -252,6 +266,7 @@ int main(void)
 		cmocka_unit_test(rare_instructions_make_rows),
 		cmocka_unit_test(expressions_compute_or_say_why_not),
 		cmocka_unit_test(a_location_that_loops_through_an_empty_piece_ends),
+		cmocka_unit_test(a_frame_base_may_be_an_offset_from_the_cfa),
 		cmocka_unit_test(damaged_tables_and_code_give_only_mapped_frames),
 	};
 

@@ -259,9 +259,11 @@ struct error *claims_read(struct claims *claims, struct type_reader *types, cons
 	struct claim_reader reader = { claims, types, graph };
 	struct cursor cursor = cursor_over(frame_base->bytes, frame_base->size, FRAME_DATA_SWAPPED);
 	struct machine_state state = { 0 };
+	bool is_read = frame_base->kind == LOCATION_FIXED;
 
-	if (frame_base->kind == LOCATION_FIXED &&
-	    run_operation(&reader, &state, &cursor, cursor_u8(&cursor)) && !cursor.left && !state.is_lost &&
+	while (is_read && cursor.left)
+		is_read = run_operation(&reader, &state, &cursor, cursor_u8(&cursor));
+	if (is_read && !cursor.overrun && state.depth == 1 && !state.is_lost &&
 	    state.stack[0].registers[0] == CFA)
 		reader.frame_base = state.stack[0];
 	vector_for_each(local, &locals->items)
