@@ -478,7 +478,7 @@ const struct command report_command = {
 		"  sonde report --hierarchy -g none           by thread name, then object, then function\n"
 		"  sonde report -i fleet/*.data --sort sym    many recordings, added up\n",
 	.groups = groups,
-	.perf_only = "-M --disassembler-style -m --modules --parent -x --exclude-other --asm-raw "
+	.perf_only = "-M --disassembler-style -m --modules --parent -x --exclude-other --addr2line --asm-raw "
 		     "--branch-history --demangle-kernel --disable-order --gtk --ignore-callees "
 		     "--ignore-vmlinux --itrace --mem-mode --mmaps --ns --objdump --parallelism "
 		     "--percent-type --prefix --prefix-strip --pretty --samples --show-on-off-events "

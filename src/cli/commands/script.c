@@ -173,12 +173,13 @@ const struct command script_command = {
 		    "sonde script --format jsonl -- ./app\n"
 		    "sonde script -i jit-4711.dump\n",
 	.groups = groups,
-	.perf_only = "-d -a --all-cpus --debug-mode -g --gen-script -L --Latency -l --list -s --script -v "
-		     "--verbose --addr-range --call-ret-trace --call-trace --demangle-kernel --dlarg "
-		     "--dlfilter --list-dlfilters --graph-function --guest-code --guestkallsyms "
-		     "--guestmodules --guestmount --guestvmlinux --insn-trace --itrace --max-blocks "
-		     "--per-event-dump --show-kernel-path --show-on-off-events --stitch-lbr --stop-bt "
-		     "--switch-off --switch-on --xed",
+	.perf_only =
+		"-d -a --all-cpus --debug-mode -g --gen-script -L --Latency -l --list -s --script -v "
+		"--verbose --addr-range --addr2line --call-ret-trace --call-trace --demangle-kernel --dlarg "
+		"--dlfilter --list-dlfilters --graph-function --guest-code --guestkallsyms "
+		"--guestmodules --guestmount --guestvmlinux --insn-trace --itrace --max-blocks "
+		"--per-event-dump --show-kernel-path --show-on-off-events --stitch-lbr --stop-bt "
+		"--switch-off --switch-on --xed",
 	.settings_size = sizeof(struct script_settings),
 	.run = run,
 };

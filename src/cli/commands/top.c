@@ -321,7 +321,8 @@ const struct command top_command = {
 		    "  sonde top --stdio -d 5 -E 10 -K  a table every 5 seconds, without the kernel\n",
 	.groups = groups,
 	.perf_only = "-b --branch-any -D --dump-symtab -f --count-filter -G --cgroup -j --branch-filter -M "
-		     "--disassembler-style --asm-raw --demangle-kernel --ignore-callees --ignore-vmlinux "
+		     "--disassembler-style --addr2line --asm-raw --branch-history --demangle-kernel "
+		     "--filter --ignore-callees --ignore-vmlinux "
 		     "--namespaces --objdump --overwrite --percentage --prefix --prefix-strip "
 		     "--show-on-off-events --source --stitch-lbr --switch-off --switch-on --sym-annotate",
 	.words_start_command = true,

@@ -85,8 +85,8 @@ const struct option_group stat_option_groups[] = {
 const char stat_perf_only[] =
 	"-b --bpf-prog -g --group -M --metrics -T --transaction --bpf-attr-map --bpf-counters "
 	"--cputype --for-each-cgroup --hybrid-merge --iostat --metric-no-group "
-	"--metric-no-merge --metric-only --percore-show-thread --smi-cost --td-level "
-	"--topdown";
+	"--metric-no-merge --metric-no-threshold --metric-only --per-cache --per-cluster "
+	"--percore-show-thread --record-tpebs --smi-cost --td-level --topdown";
 
 static struct error *plan_events(const struct stat_settings *settings, struct count_plan *plan)
 {
