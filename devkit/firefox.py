@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import websocket  # type: ignore[import]
+import websocket
 
 from devkit.browser import TIMEOUT, Browser, Driver, running
 

@@ -75,11 +75,11 @@ KEEP static void locking(void)
 }
 KEEP static void piping(void)
 {
-	sink = read(pipe_ends[0], &(char){ 0 }, 1);
+	sink = read(pipe_ends[0], &(char){ 0 }, 1); /* NOLINT(*BlockInCriticalSection) */
 }
 KEEP static void receiving(void)
 {
-	sink = recv(sockets[0], &(char){ 0 }, 1, 0);
+	sink = recv(sockets[0], &(char){ 0 }, 1, 0); /* NOLINT(*BlockInCriticalSection) */
 }
 KEEP static void file_locking(void)
 {

@@ -111,7 +111,7 @@ int main(void)
 	spend(in_tls, NULL);
 	spend(in_heap, small);
 	spend(in_large_heap, large);
-	large = realloc(large, 8UL * LARGE); /* the kernel moves it, and reports nothing */
+	large = realloc(large, 8UL * LARGE); /* NOLINT(*realloc*): the kernel moves it, and says nothing */
 	if (!large)
 		abort();
 	spend(in_moved_heap, large + LARGE / 2);

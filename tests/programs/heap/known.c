@@ -54,7 +54,7 @@ SITE static void grow(void)
 	void *block = NULL;
 
 	for (int i = 1; i <= 200; i++)
-		block = realloc(block, i * 1000L);
+		block = realloc(block, i * 1000L); /* NOLINT(bugprone-suspicious-realloc-usage) */
 	sink = realloc(block, 1L << 62) ?: block;
 }
 
