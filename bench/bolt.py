@@ -10,7 +10,8 @@ from table import Row
 from turns import CPU_TIMED, extra_costs
 from workspace import SONDE, run_cacheless, scratch_directory
 
-BOLT = Path("/usr/lib/llvm-16/bin")  # under the name perf2bolt-16, it acts as llvm-bolt
+# Debian 12 has the first, and 13 the second. Under a name such as perf2bolt-16, it acts as llvm-bolt.
+BOLT = Path("/usr/lib/llvm-16/bin" if Path("/usr/lib/llvm-16/bin/perf2bolt").exists() else "/usr/lib/llvm-19/bin")
 TRAINING, WORK = ("seconds", "10"), ("rounds", "15")
 LAYOUT = ("-reorder-blocks=ext-tsp", "-reorder-functions=hfsort", "-split-functions")
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from devkit.perfdata import BASIC, Event, Feature, Flag, Recording, Sample
-from helpers import pmus
+from helpers import perf_versions, pmus
 
 FIELDS = BASIC | Sample.IDENTIFIER | Sample.ADDR | Sample.DATA_SRC | Sample.WEIGHT | Sample.PHYS_ADDR
 FLAGS = Event.flags | Flag.MMAP_DATA | Flag.PRECISE_SECOND
@@ -208,7 +208,7 @@ def test_events_are_set_up_from_sysfs(sonde, perf, compile, tmp_path, machine, f
     sonde("mem", *flags, "--", "true", env=pmus.pretend(machine, tmp_path, compile), status=None)
     members = perf("evlist", "-g").stdout
     found = []
-    for line in perf("evlist", "-v").stdout.splitlines():
+    for line in perf_versions.evlist(perf):
         def number(key):
             return int((re.search(rf"{key}: (\w+)", line) or [0, "0"])[1], 0)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from devkit.perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
-from helpers import support
+from helpers import perf_versions, support
 from helpers.profiles import assert_three_to_one, only_event, self_samples, shares
 
 pytestmark = pytest.mark.costly
@@ -77,6 +77,8 @@ def test_sample_count_agrees_with_perf(sonde, perf, recording):
 @pytest.mark.many
 def test_top_shares_agree_with_perf(sonde, perf, recording, cost):
     flags = ("report", "-i", recording, "--stdio", "--no-inline", "-g", "none", "--sort", "sym", cost)
+    if perf_versions.is_later():
+        flags += ("--no-demangle",)  # Debian 13's perf would keep the parameters
     ours, theirs = shares(sonde(*flags, "--no-mend").stdout), shares(perf(*flags).stdout)
     # perf 6.1 gives libc's PLT entries the names of their neighbours, or none.
     ours, theirs = (Counter({name: share for name, share in table.items() if not name.endswith("@plt")})

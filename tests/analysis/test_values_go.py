@@ -1,11 +1,12 @@
 """`sonde values --function` on Go, whose runtime restarts functions and preempts them anywhere."""
 import os
 import platform
+import re
 import subprocess
 
 import pytest
 
-from helpers import support
+from helpers import images, support
 from helpers.value_reports import every_call, values, watching
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="breakpoints are tried on x86-64")
@@ -52,13 +53,14 @@ def test_a_generic_method(sonde, program, name):
 
 
 def test_results_are_no_parameters_and_types_are_spelled_as_in_go(sonde, program):
-    result = every_call(sonde, ["mixed", "main.Larger[go.shape.int8_0]"], program, "types")
+    [shape] = re.findall(r"main\.Larger\[(go\.shape\.int8\w*)\]", images.run("nm", program))  # Go 1.19 adds _0
+    result = every_call(sonde, ["mixed", f"main.Larger[{shape}]"], program, "types")
     assert result.function("main.mixed")["signature"] == (
         "func main.mixed(small int8, text string, ratio float64, point main.Point, unused int, items []int, ok bool) "
         "(int, error)")
     assert [name for name, _ in result.arguments("main.mixed")][-1] == "ok"
-    larger = result.function("main.Larger[go.shape.int8_0]")["parameters"]
-    assert [(each["name"], each["type"]) for each in larger] == [("a", "go.shape.int8_0"), ("b", "go.shape.int8_0")]
+    larger = result.function(f"main.Larger[{shape}]")["parameters"]
+    assert [(each["name"], each["type"]) for each in larger] == [("a", shape), ("b", shape)]
 
 
 def test_a_stripped_program_shows_the_registers_of_go_and_gets_a_cure_for_go(sonde, build):

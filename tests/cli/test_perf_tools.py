@@ -17,7 +17,8 @@ from devkit.perfdata import BASIC, Event, Recording, Sample
 from helpers import images, runtimes, support
 
 TOOLS = ("perf", "sonde")
-BOLTS = [16, pytest.param(22, marks=pytest.mark.long)]
+DEBIANS_BOLT = 16 if os.path.exists("/usr/lib/llvm-16/bin/perf2bolt") else 19
+BOLTS = [DEBIANS_BOLT, pytest.param(22, marks=pytest.mark.long)]
 CARGO_RECORD = "record -F 997 --call-graph dwarf,64000 -g"
 FLAMEGRAPH_FIELDS = "-F comm,pid,tid,cpu,time,event,ip,sym,dso,trace"
 
@@ -57,7 +58,7 @@ def bolt_profile(shells, version, flags):
     """The lines that perf2bolt writes, which must be the same with either tool."""
     # Under Debian's name with the version, it acts as llvm-bolt.
     path = f"usr/lib/llvm-{version}/bin/perf2bolt"
-    program = f"/{path}" if version == 16 else runtimes.find(f"bolt{version}", path)
+    program = f"/{path}" if version == DEBIANS_BOLT else runtimes.find(f"bolt{version}", path)
     profiles = []
     for tool in TOOLS:
         said = shells[tool](f"{program} {flags} -p perf.data -o {tool}.fdata app")

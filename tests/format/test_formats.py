@@ -12,7 +12,7 @@ import pytest
 
 from devkit.perfdata import (BASIC, BRANCH_CALL_STACK, CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED, Event, Flag,
                              Read, Record, Recording, Sample, Stored)
-from helpers import profiles, specimens
+from helpers import perf_versions, profiles, specimens
 from helpers.specimens import APP, KERNEL_TEXT
 
 
@@ -218,7 +218,7 @@ def test_lbr_call_stacks_are_perfs(sonde, perf, save):
     path = save(recording.as_file())
     assert stacks(samples(sonde, path)) == [[APP + 0x310, APP + 0x210, APP + 0x110],
                                             [KERNEL_TEXT, APP + 0x310, APP + 0x210, APP + 0x110]]
-    assert sonde("script", "--no-mend", "-F", "ip").stdout.split() == perf("script", "-F", "ip").stdout.split()
+    assert sonde("script", "--no-mend", "-F", "ip").stdout.split() == perf_versions.script(perf, "-F", "ip").split()
 
 
 @pytest.mark.parametrize("form", ["file", "pipe"])

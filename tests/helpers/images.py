@@ -7,7 +7,7 @@ import subprocess
 from collections import namedtuple
 from pathlib import Path
 
-from helpers import support
+from helpers import perf_versions, support
 
 PROBE = support.BUILD / "tests" / "tools" / "image_probe"
 FILE, VDSO, KERNEL, MODULE = range(4)
@@ -127,9 +127,19 @@ def perf_script(perf, mode, pid, name, start, size, addresses, *options):
     return [line.split(None, 1)[1] for line in output.splitlines()]
 
 
+def demangled(names):
+    return run("c++filt", "--no-params", "--no-verbose", input="\n".join(names)).splitlines()
+
+
 def perf_names(perf, path, offsets):
     base = 0x7f0000000000
-    return perf_script(perf, 2, 1, os.fsencode(path), base, 1 << 32, [base + offset for offset in offsets])
+    place = (2, 1, os.fsencode(path), base, 1 << 32, [base + offset for offset in offsets])
+    shown = perf_script(perf, *place)
+    if not perf_versions.is_later():
+        return shown
+    # Debian 13 builds perf without libiberty, so that it keeps parameters and cannot read Rust's second scheme.
+    raw = perf_script(perf, *place, "--no-demangle")
+    return [short if name.startswith(("_Z", "_R")) else own for name, short, own in zip(raw, demangled(raw), shown)]
 
 
 def perf_kernel_names(perf, kallsyms, addresses):

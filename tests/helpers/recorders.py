@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from helpers import perf_versions
 from helpers.support import records_of, wait_until
 
 MMAP2, SAMPLE, BUILD_ID, ROUND, FEATURE, CHUNK = 10, 9, 67, 68, 80, 82
@@ -42,9 +43,8 @@ def symbols(perf, path="perf.data", user_only=False):
 
 def attrs(perf, path="perf.data"):
     """Each event's name and attr, as perf prints them."""
-    lines = perf("evlist", "-f", "-v", "-i", path).stdout.splitlines()
     return [(line.split(": ")[0], dict(re.findall(r"(\w+)(?: })?: ([^,]+)", line.split(": ", 1)[1])))
-            for line in lines if not line.startswith("#")]
+            for line in perf_versions.evlist(perf, "-f", "-i", path)]
 
 
 def written(result):
@@ -76,7 +76,8 @@ def comparable(attr):
 
 def attrs_that_perf_opens(result):
     """From `perf record -vv`: the last attr tried before each run of successful calls."""
-    blocks = re.findall(r"^perf_event_attr:\n(.*?)^-+\n(sys_perf_event_open[^\n]*)", result.stderr, re.M | re.S)
+    blocks = re.findall(r"^perf_event_attr:\n(.*?)^-+\n(sys_perf_event_open[^\n]*)",
+                        perf_versions.bare_attrs(result.stderr), re.M | re.S)
     found = [dict(re.findall(r"(\w+)(?: })? +(\S+)$", fields, re.M)) for fields, call in blocks if " = " in call]
     return [attr for attr in found if "sample_type" in attr]
 

@@ -35,7 +35,7 @@ def test_ocaml(sonde, perf, tmp_path):
 
     sonde("record", "./app")
     assert hottest(sonde).startswith("Spin.+++_")
-    assert hottest(sonde, "--no-demangle").startswith("camlSpin__$2b$2b$2b_")
+    assert hottest(sonde, "--no-demangle").startswith(("camlSpin__$2b$2b$2b_", "camlSpin.$2b$2b$2b_"))
 
 
 def test_ocaml_5_and_what_is_not_ocaml():
@@ -93,7 +93,7 @@ def test_ada(sonde, tmp_path):
 
 
 def test_the_runtime_of_ada():
-    library = images.library("libgnat.so")
+    library = images.library("adalib/libgnat.so")
     found = images.symbols([at for at, size, name in images.functions(library, "-D") if size], path=library)
     names = sorted({(symbol.name, symbol.shown) for symbol in found if "__" in symbol.name})
     theirs = [name if other[0] == "<" else other for (name, _), other in

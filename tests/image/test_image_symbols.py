@@ -1,11 +1,12 @@
 """Names of addresses, checked against perf, nm and objdump."""
 import re
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from helpers import images
+from helpers import images, perf_versions
 from helpers.images import names, run
 
 LAYOUTS = [f"-O2 -g -fuse-ld={linker} {kind}" for linker in ("bfd", "gold", "lld") for kind in ("-pie", "-no-pie")]
@@ -19,7 +20,14 @@ def differences_from_perf(perf, path):
     offsets = images.offsets_of(path, sorted({address + size // 2 for address, size, _ in listed if size}))
     assert len(offsets) > 10
     ours = [symbol and symbol.shown for symbol in images.symbols(offsets, "offset", path=path)]
-    return [pair for pair in zip(ours, images.perf_names(perf, path, offsets), strict=True) if pair[0] != pair[1]]
+    pairs = [pair for pair in zip(ours, images.perf_names(perf, path, offsets), strict=True) if pair[0] != pair[1]]
+    if not perf_versions.is_later():
+        return pairs
+    # Of a function's names perf takes the longest, and there it has measured them before they were demangled.
+    starts = defaultdict(set)
+    for (address, _, _), name in zip(listed, images.demangled(name.split("@")[0] for _, _, name in listed)):
+        starts[name].add(address)
+    return [(one, other) for one, other in pairs if not starts[one] & starts[other]]
 
 
 @pytest.mark.parametrize("name", ["libc.so.6", "libm.so.6", "libstdc++.so.6"])

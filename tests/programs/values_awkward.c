@@ -74,6 +74,7 @@ KEPT void flagged(_Bool flag)
 
 KEPT void counts_down(volatile long *place, long left)
 {
+#pragma GCC unroll 1 /* or GCC 14 puts code before the loop */
 	do
 		*place = left;
 	while (--left);

@@ -135,8 +135,9 @@ def test_trace_needs_tracepoints(sonde, mixed):
     assert "has no tracepoints" in sonde("report", "-s", "trace", status=1).stderr
 
 
-@pytest.mark.parametrize("keys", ["trace", "id,ret,prev_state,next_comm", "comm,sys_exit.id"])
+@pytest.mark.parametrize("keys", ["trace", "id,sys_exit.ret,prev_state,next_comm", "comm,sys_exit.id"])
 def test_real_tracepoints_have_perfs_rows(sonde, perf, keys):
+    """perf 6.12 would take a bare `ret` as short for its key retire_lat."""
     if not os.access("/sys/kernel/tracing/events/raw_syscalls", os.R_OK):
         pytest.skip("tracefs is not readable")
     perf("record", "-o", "perf.data", "-e", "raw_syscalls:sys_exit,sched:sched_switch", "--",

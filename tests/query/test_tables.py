@@ -42,8 +42,8 @@ def lines(text):
     return [line for line in kept if line and not re.match(r"#$|# \.|# \(|# To display", line)]
 
 
-def assert_as_perf(sonde, perf, flags):
-    expected = lines(perf("report", "--stdio", *flags.split()).stdout)
+def assert_as_perf(sonde, perf, flags, mend=str):
+    expected = lines(mend(perf("report", "--stdio", *flags.split()).stdout))
     assert len([line for line in expected if not line.startswith("#")]) >= 2
     assert lines(sonde("report", *flags.split()).stdout) == expected
 
@@ -63,7 +63,9 @@ def test_rows_are_perfs(sonde, perf, program, tmp_path, flags):
 @pytest.mark.parametrize("flags", ["--hierarchy -s comm,sym", "-F overhead_children,overhead,sym -g none"])
 def test_rows_with_stacks_are_perfs(sonde, perf, program, tmp_path, flags):
     record(program, tmp_path, ["cpu-clock"], stacks=True)
-    assert_as_perf(sonde, perf, flags)
+    # With --hierarchy, perf 6.12 prints the addresses of callers in place of their names.
+    names = {hex(start + 2): f"f{number}" for number, start in App(program).starts.items()}
+    assert_as_perf(sonde, perf, flags, lambda text: re.sub(r"0x\w+", lambda address: names[address[0]], text))
 
 
 @pytest.mark.parametrize("group, last", [(None, 2), ((0, 2, "pair"), 1)])

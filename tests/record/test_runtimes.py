@@ -27,8 +27,8 @@ def classes(tmp_path_factory):
 
 
 def java(classes, *flags):
-    """It waits for its compiler, so load changes no result."""
-    return "java", "-Xbatch", "-XX:+UseSerialGC", *flags, "-cp", classes, "Ratio"
+    """It waits for its compiler, so load changes no result. From JDK 21 on, it would warn of a late agent."""
+    return "java", "-Xbatch", "-XX:+UseSerialGC", "-XX:+EnableDynamicAgentLoading", *flags, "-cp", classes, "Ratio"
 
 
 def names(sonde):

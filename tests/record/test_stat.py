@@ -6,7 +6,7 @@ import statistics
 
 import pytest
 
-from helpers import pmus
+from helpers import perf_versions, pmus
 from helpers.recorders import assert_one_error, crowd, needs_barred_kernel, needs_root
 from helpers.support import Runner
 
@@ -23,6 +23,8 @@ def values(result):
 
 def shape(text):
     """A layout without its numbers and the amount of its spacing."""
+    if perf_versions.is_later():
+        text = re.sub(r'("metric-value" : )"([\d.]+)"', r"\1\2", text)
     return [re.sub(r"\d+", "0", " ".join(line.split())) for line in re.sub("[KM]/sec", "/sec", text).splitlines()
             if line.strip()]
 

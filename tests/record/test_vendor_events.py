@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from helpers import perf_versions
 from helpers.pmus import HYBRID, PLAIN, opened, pretend
 
 
@@ -32,7 +33,7 @@ def test_name_gives_the_code_of_the_manual(on, tmp_path, model, flag, name, conf
 def test_modifiers_and_groups_reach_the_recording(on, perf, tmp_path):
     on("skx", "record", "-e", "{inst_retired.any_p,br_misp_retired.all_branches}:k", "--pfm-events",
        "OFFCORE_RESPONSE_0:DMND_DATA_RD:ANY_RESPONSE:u:period=5000", "true")
-    first, second, third = perf("evlist", "-v").stdout.splitlines()
+    first, second, third = perf_versions.evlist(perf)
     assert "config: 0xc0," in first and "config: 0xc5," in second and "exclude_user: 1" in second
     assert "config: 0x1b7," in third and "config1 }: 0x10001" in third and "sample_freq }: 5000," in third
     assert "exclude_kernel: 1" in third and "exclude_user" not in third and "freq: 1" not in third

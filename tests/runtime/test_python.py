@@ -5,6 +5,7 @@ import re
 import shutil
 import struct
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -268,6 +269,10 @@ def test_a_program_that_embeds_python_is_read(sonde, compile, build, linking):
     assert sum(bool(names(sample)) for sample in scripted) >= 0.98 * len(scripted) > 0
 
 
+# The first structure that gives Debian's interpreter away.
+UNLIKE_3_10 = "PyUnicodeObject" if sys.version_info >= (3, 12) else "PyCodeObject"
+
+
 def claiming_version(directory, version):
     """A copy of Debian's interpreter with another Py_Version."""
     python = interpreter(DEBIAN)
@@ -291,7 +296,7 @@ def assert_refused(sonde, python, problem):
 
 @pytest.mark.parametrize("version, problem", [(0x031000f0, r"CPython 3\.16: it knows only 3\.9 to 3\.15"),
                                               (0x030b00b1, r"CPython 3\.11: this is an alpha or beta release"),
-                                              (0x030a00f0, r"CPython 3\.10: its PyCodeObject is not laid out as")])
+                                              (0x030a00f0, rf"CPython 3\.10: its {UNLIKE_3_10} is not laid out as")])
 def test_an_unknown_version_or_layout_is_refused(sonde, version, problem):
     assert_refused(sonde, claiming_version(sonde.directory, version), problem)
 

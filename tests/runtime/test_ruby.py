@@ -25,6 +25,8 @@ def long(cases):
 
 def command(case):
     """A case is "debian" or a directory of SONDE_RUNTIMES, and then Ruby's options."""
+    if case == "debian --yjit" and "+YJIT" not in subprocess.getoutput("/usr/bin/ruby --yjit --version"):
+        pytest.skip("this Ruby was built without YJIT, as Debian 13's is")
     name, *options = case.split()
     path = (support.installed_program("/usr/bin/ruby") if name == "debian" else
             support.installed_runtime(f"{name}/bin/ruby"))

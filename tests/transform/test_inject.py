@@ -154,7 +154,8 @@ def test_code_lines_and_packed_unwind_tables(sonde, perf, run, tmp_path, header_
         recording.sample(PID, CODE + offset, time=20)
     finish(tmp_path, dump, recording)
     sonde("inject", "--jit")
-    assert symbols(perf, "-i", JITTED) == ["a", "b", "header_alone"]
+    # Debian 13's perf would demangle "a" as a type of C++.
+    assert symbols(perf, "-i", JITTED, "--no-demangle") == ["a", "b", "header_alone"]
     lines = perf("script", "-i", JITTED, "-G", "-F", "ip,srcline").stdout
     assert re.findall(r"m\.py:\d", lines) == ["m.py:3", "m.py:4"]
     image = f"jitted-{PID}-1.so"

@@ -190,8 +190,9 @@ def test_python_reaches_start_within_the_default_copy(sonde):
 
 @pytest.mark.parametrize("flags", [[], ["--perf-prof-unwinding-info"]])
 def test_node(sonde, flags):
+    """For short calls V8 would run a copy of its builtins. The dump has none, and Debian's Node has no symbols."""
     stacks = record(sonde, "node", "--perf-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining", *flags,
-                    support.PROGRAMS / "stacks_script.js")
+                    "--no-short-builtin-calls", support.PROGRAMS / "stacks_script.js")
     leaf, compare, middle, outer = (rf"\S*[:~^*]{name}_\S+" for name in ("leaf", "compare", "middle", "outer"))
     assert_exact(stacks, leaf, rf"{leaf} {compare} (Builtin\S+ )+{middle} {outer} (\S+ )+node::Start\S* .*_start")
 

@@ -17,8 +17,9 @@ FROM_C = r"main.spin _cgoexp\w+ (runtime.cgocallbackg1? )+runtime.cgocallback cr
 
 
 def build(directory, go="go", strips=False, c_flags="-O2 -g -fno-omit-frame-pointer"):
+    """In a stripped program the C functions keep their names as dynamic symbols, as they did by default in Go 1.19."""
     support.Runner([go], support.PROGRAMS / "go_stacks", directory)(
-        "build", "-ldflags=" + "-s -w" * strips, "-o", directory / "go_stacks",
+        "build", "-ldflags=" + "-s -w -extldflags=-rdynamic" * strips, "-o", directory / "go_stacks",
         env={"CGO_ENABLED": "1", "CC": "gcc", "CGO_CFLAGS": c_flags, "GOFLAGS": "-buildvcs=false"})
     return directory / "go_stacks"
 
@@ -71,7 +72,7 @@ def test_the_garbage_collector(stacks):
 def test_a_stack_that_grows(program, stacks):
     """Recent releases clear the frame pointer. Older ones leave out the function that has no frame yet."""
     growing = having(stacks, "runtime.copystack")
-    if program.parent.name.startswith("go126"):
+    if int(re.search(rb"\xff Go buildinf:.{19}go1\.(\d+)", program.read_bytes(), re.DOTALL)[1]) >= 24:
         assert_exact(growing, r"\S+", r".* runtime.morestack", "stack-switch")
         assert "switched stacks" not in support.sonde_in(program.parent)("report", "--stdio").stderr
     else:

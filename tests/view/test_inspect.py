@@ -15,7 +15,7 @@ from collections import Counter
 import pytest
 
 from devkit.perfdata import Feature, Record
-from helpers import specimens
+from helpers import perf_versions, specimens
 from helpers.specimens import APP
 
 # Files that perf 6.1 reads, chosen for what they hold.
@@ -31,14 +31,14 @@ def both(sonde, perf, path, flag):
 
 def header_lines(output):
     """Less perf's pointers to -I, its BPF programs, and the ids, which it takes from a section that old files lack."""
-    lines = {re.sub(r", id = \{.*?\}", "", line) for line in output.splitlines()}
+    lines = {re.sub(r", id = \{.*?\}", "", line) for line in perf_versions.bare_attrs(output).splitlines()}
     return {line for line in lines if not re.search(r"use -I to display|bpf_prog|btf info|^# }|^# =+$|^#$", line)}
 
 
 def counts(output):
     """The lines of --stats, by the heading that they stand under."""
     parts = re.split(r"^(.*) stats:.*\n", output, flags=re.MULTILINE)
-    found = {heading: re.findall(r"^ *\w+ events: .*", body, re.MULTILINE)
+    found = {heading: [line for line in perf_versions.lines(body) if re.match(r" *\w+ events: ", line)]
              for heading, body in zip(parts[1::2], parts[2::2])}
     return {heading: lines for heading, lines in found.items() if lines}
 
@@ -58,7 +58,7 @@ def test_header_of_a_fresh_recording_with_a_clock_and_a_group(sonde, perf):
     perf("record", "-o", "perf.data", "-z", "-k", "monotonic", "-e", "{cpu-clock,page-faults}", "true")
     ours, theirs = map(header_lines, both(sonde, perf, "perf.data", "--header-only"))
     assert {line.split()[1] for line in ours} >= {"reference", "compressed", "group:", "pmu"}
-    assert ours == theirs
+    assert ours == theirs - {"# cpu pmu capabilities: not available"}  # as perf 6.12 says without a PMU
 
 
 @pytest.mark.parametrize("name", JUDGED)

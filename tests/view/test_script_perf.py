@@ -38,7 +38,7 @@ import sys
 
 import pytest
 
-from helpers import support
+from helpers import perf_versions, support
 
 pytestmark = pytest.mark.costly
 
@@ -52,8 +52,17 @@ def words(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
 
+def levels_once(text):
+    """A data source has its level in two encodings. Like perf 6.1, sonde names both, and a later perf only one."""
+    return re.sub(r"LVL (.+?) or \1\b", r"LVL \1", text) if perf_versions.is_later() else text
+
+
 def objects(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def both(sonde, perf, *flags):
+    return sonde("script", *flags).stdout, perf_versions.script(perf, *flags)
 
 
 def table(path):
@@ -86,6 +95,18 @@ def test_corpus_jitdumps_have_the_expected_sums(sonde, corpus):
                              "code_bytes": str(sum(load["size"] for load in loads))}
 
 
+def without_names_after_exit(text):
+    """perf 6.12 forgets a thread's name as soon as it meets the exit, though samples follow."""
+    exited = set()
+
+    def unname(line):
+        if "PERF_RECORD_EXIT" in line["rest"]:
+            exited.add(line["tid"])
+        return f"{line['tid']} {line['rest']}" if line["tid"] in exited else line[0]
+
+    return re.sub(r"(?m)^.*? (?P<tid>\d+) +(?P<rest>(\[\d+\] +)?\d+\.\d+: .*)", unname, text)
+
+
 def comparable(text, name):
     """The lines of a corpus file, less what perf gets wrong in it."""
     # perf names foreign addresses from this machine's kernel and libraries.
@@ -95,6 +116,13 @@ def comparable(text, name):
         text = re.sub(r"(cpu-)?(cycles|instructions)(:HG)?:", r"\2:", text)
     if name == "simpleperf-arm64-art-jit.data":
         text = re.sub(r"(ffffff\w+ \[unknown\]) \(\[unknown\]\)", r"\1 ([kernel.kallsyms])", text)
+    if perf_versions.is_later():
+        text = without_names_after_exit(levels_once(text))
+        # It shows the kernel under the path in the build-id table, and a third weight that the file does not have.
+        text = re.sub(r"\(/lib/modules/\S+/vmlinux\)", "([kernel.kallsyms])", text)
+        text = re.sub(r"(\|BLK +\S+ +\d+ +\d+) +0 ", r"\1 ", text)
+        if name == "simpleperf-x86-early.data":  # where this module claims every address, which it no longer believes
+            text = re.sub(r"\(\S+/pata_acpi\.ko\)", "([unknown])", text)
     # The name before a synthesized record depends, for perf, on the order of such records.
     return [re.sub(r".* (?=0\.000000: PERF_RECORD)", "", line) for line in words(text)]
 
@@ -106,10 +134,10 @@ def test_corpus_text_is_perfs(sonde, perf, corpus, name):
     # sonde unwinds copied stacks further, and perf invents a frame where an LBR call stack is empty.
     flags = ["-i", corpus / name, "--no-inline", *RECORDS]
     flags += ["-G"] if "STACK_USER" in header or name == "lbr-callstack-5.4.data" else []
-    theirs = perf("script", "--no-itrace", "--max-stack", 8192, *flags, status=None)
-    if theirs.returncode:
+    theirs = perf_versions.script(perf, "--no-itrace", "--max-stack", 8192, *flags, status=None)
+    if theirs is None:
         pytest.skip("the installed perf cannot read it")
-    assert comparable(sonde("script", *flags).stdout, name) == comparable(theirs.stdout, name)
+    assert comparable(sonde("script", *flags).stdout, name) == comparable(theirs, name)
 
 
 @pytest.mark.parametrize("name, fields", [
@@ -121,9 +149,9 @@ def test_corpus_text_is_perfs(sonde, perf, corpus, name):
     ("dwarf-recursion-4.12.data", "pid,uregs"),
 ])
 def test_corpus_hardware_fields_are_perfs(sonde, perf, corpus, name, fields):
-    flags = ["script", "-i", corpus / name, "-F", fields]
+    flags = ["-i", corpus / name, "-F", fields]
     kernel_offsets = r"0x\w+(?=\(\[kernel)" if "brstackoff" in fields else "^$"
-    ours, theirs = (words(re.sub(kernel_offsets, "", tool(*flags).stdout)) for tool in (sonde, perf))
+    ours, theirs = (words(levels_once(re.sub(kernel_offsets, "", text))) for text in both(sonde, perf, *flags))
     assert any(ours) and ours == theirs
 
 
@@ -134,10 +162,9 @@ def toucher(compile):
 
 def assert_same_text(sonde, perf, *flags, expect):
     """Byte for byte, but for the one return address of these programs that is the start of another symbol."""
-    ours, theirs = (re.sub(r"\b(_dl_start_user|_start)\+0x\w+", "_start", tool("script", *flags).stdout)
-                    for tool in (sonde, perf))
+    ours, theirs = (re.sub(r"\b(_dl_start_user|_start)\+0x\w+", "_start", text) for text in both(sonde, perf, *flags))
     assert re.search(expect, ours)
-    assert ours.splitlines() == theirs.splitlines()
+    assert perf_versions.lines(ours) == perf_versions.lines(theirs)
 
 
 @pytest.mark.parametrize("recorder", ["sonde", "perf"])
@@ -190,9 +217,9 @@ def test_switches_cgroups_and_tasks(sonde, perf):
 def test_data_addresses_and_page_sizes(sonde, perf, toucher):
     perf(*RECORD, "-e", "minor-faults:u", "-c", 1, "-d", "-W", "--phys-data", "--data-page-size", "--code-page-size",
          "--", *toucher)
-    flags = ["script", "-S", "touch", "-F", "+addr,+data_src,+weight,+phys_addr,+data_page_size,+code_page_size"]
-    ours = words(sonde(*flags).stdout)
-    assert len(ours) > PAGES / 2 and ours == words(perf(*flags).stdout)
+    flags = ["-S", "touch", "-F", "+addr,+data_src,+weight,+phys_addr,+data_page_size,+code_page_size"]
+    ours, theirs = (words(levels_once(text)) for text in both(sonde, perf, *flags))
+    assert len(ours) > PAGES / 2 and ours == theirs
 
 
 @pytest.mark.parametrize("stacks", [[], ["-g"]])
