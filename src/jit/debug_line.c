@@ -20,7 +20,7 @@ struct files {
 	struct file {
 		const char *name;
 		uint32_t number;
-	} * slots, last;
+	} *slots, last;
 	size_t capacity; /* a power of two, above the number of names */
 	uint32_t count;
 };

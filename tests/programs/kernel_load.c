@@ -35,7 +35,7 @@ static int open_filter(void)
 		code[i] = (struct bpf_insn){ BPF_ALU | BPF_DIV | BPF_K, .imm = 3 };
 	code[STEPS - 1] = (struct bpf_insn){ BPF_JMP | BPF_EXIT };
 	attr.insns = (uintptr_t)code;
-	attr.license = (uintptr_t) "MIT";
+	attr.license = (uintptr_t)"MIT";
 	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
 }
 

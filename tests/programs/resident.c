@@ -150,10 +150,7 @@ static long resident(void)
 
 int main(int argc, char **argv)
 {
-#define NAMED(way)        \
-	{                 \
-#way, way \
-	}
+#define NAMED(way) { #way, way }
 	static const struct {
 		const char *name;
 		void (*run)(size_t size);

@@ -20,7 +20,7 @@ static int (*volatile last)(void) = zero;
 /* The asm keeps the compiler from merging the calls. */
 #define LEVEL(depth)                                 \
 	case depth:                                  \
-		sink += again((depth)-1);            \
+		sink += again((depth) - 1);          \
 		__asm__ volatile("# level " #depth); \
 		return depth
 

@@ -30,7 +30,7 @@ struct placing {
 	struct block_memo {
 		const struct heap_block *block;
 		uint32_t area, touched;
-	} * memos; /* by accessor */
+	} *memos; /* by accessor */
 	struct interner stacks; /* of the engine's ids */
 	struct interner touched;
 	u32_vector ids;

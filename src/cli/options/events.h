@@ -8,11 +8,9 @@
 MUST_USE struct error *event_options_parse(const text_list *texts, const text_list *filters,
 					   event_list *events);
 
-#define PFM_EVENTS_OPTION(offset)                                                             \
-	{                                                                                     \
-		0, "pfm-events", OPTION_LIST, offset, "NAME,...",                             \
-			"More events, in libpfm4's syntax, such as INST_RETIRED:ANY_P:c=1:u." \
-	}
+#define PFM_EVENTS_OPTION(offset)            \
+	{ 0,	  "pfm-events", OPTION_LIST, \
+	  offset, "NAME,...",	"More events, in libpfm4's syntax, such as INST_RETIRED:ANY_P:c=1:u." }
 
 MUST_USE struct error *event_options_parse_pfm(const text_list *texts, event_list *events);
 

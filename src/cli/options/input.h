@@ -39,32 +39,36 @@ extern const struct option_spec input_options[], filter_options[], frame_options
 	}
 
 /* For the table of a command that sets `merges_hybrid`, whose settings have the member `input`. */
-#define HYBRID_MERGE_OPTION(default_text)                                                              \
-	{                                                                                              \
-		0, "hybrid-merge", OPTION_CHOICE, offsetof(struct settings, input.hybrid_merge), NULL, \
-			"Show an event on several kinds of core as one. " default_text                 \
-	}
+#define HYBRID_MERGE_OPTION(default_text)                \
+	{ 0,                                             \
+	  "hybrid-merge",                                \
+	  OPTION_CHOICE,                                 \
+	  offsetof(struct settings, input.hybrid_merge), \
+	  NULL,                                          \
+	  "Show an event on several kinds of core as one. " default_text }
 
 /* For the table of a command that prints short names. `member` is its struct input_settings. */
-#define FULL_NAMES_OPTION(member)                                                                           \
-	{                                                                                                   \
-		0, "full-names", OPTION_FLAG,                                                               \
-			offsetof(struct settings, member) + offsetof(struct input_settings, full_names),    \
-			NULL,                                                                               \
-			"In the text, do not shorten names of over 100 columns, as to Cache<>::find. JSON " \
-			"has them whole."                                                                   \
-	}
+#define FULL_NAMES_OPTION(member)                                                             \
+	{ 0,                                                                                  \
+	  "full-names",                                                                       \
+	  OPTION_FLAG,                                                                        \
+	  offsetof(struct settings, member) + offsetof(struct input_settings, full_names),    \
+	  NULL,                                                                               \
+	  "In the text, do not shorten names of over 100 columns, as to Cache<>::find. JSON " \
+	  "has them whole." }
 
 /* For a command that reads a profile by columns. These are over struct input_settings too. */
 extern const struct option_spec column_options[], elapsed_options[], within_options[];
 
 /* For the table of such a command, if it has no other use for --weight. */
-#define CALL_WEIGHT_OPTION                                                                                  \
-	{                                                                                                   \
-		0, "weight", OPTION_TEXT, offsetof(struct settings, input.weight), "VALUE",                 \
-			"Weigh each recorded call by a parameter, by an expression such as r->len, by its " \
-			"result or by its duration."                                                        \
-	}
+#define CALL_WEIGHT_OPTION                                                                    \
+	{ 0,                                                                                  \
+	  "weight",                                                                           \
+	  OPTION_TEXT,                                                                        \
+	  offsetof(struct settings, input.weight),                                            \
+	  "VALUE",                                                                            \
+	  "Weigh each recorded call by a parameter, by an expression such as r->len, by its " \
+	  "result or by its duration." }
 
 enum output_format {
 	FORMAT_TEXT,

@@ -437,7 +437,7 @@ static bool starts_identifier(const struct reader *reader)
 {
 	const char *after = reader->at, *earlier = referent(reader, &after);
 
-	return isdigit((uint8_t) * (earlier ? earlier : reader->at)) || starts_template(reader->at);
+	return isdigit((uint8_t)*(earlier ? earlier : reader->at)) || starts_template(reader->at);
 }
 
 static bool read_receiver(struct reader *reader)

@@ -265,7 +265,7 @@ static void describe_source(const struct column *column, const struct cell *cell
 	.needs = NEEDS_ACCESSES, .label = { reader, .identify = (identifier), .is_by_address = (by_address) }
 #define NAMES_DATA(json_name, identify, is_by_address)                                             \
 	OF_ACCESS(read_data, identify, is_by_address), .data = (json_name), .format = format_data, \
-						       .describe = describe_data
+		.describe = describe_data
 #define OF_SOURCE(part)                                                                                      \
 	.requirement = { PERF_SAMPLE_DATA_SRC, "data sources", "`sonde mem --source hardware -- COMMAND`" }, \
 	.data = &(const enum data_source_part){ part }, .label = { read_source }, .extract = extract_source, \

@@ -24,10 +24,7 @@ enum source {
 	FROM_RESTART
 };
 
-#define ON_FILE(name)                             \
-	{                                         \
-		SYS_##name, WAIT_OTHER, FROM_FILE \
-	}
+#define ON_FILE(name) { SYS_##name, WAIT_OTHER, FROM_FILE }
 
 static const struct call {
 	int64_t number;

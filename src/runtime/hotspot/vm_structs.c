@@ -17,10 +17,7 @@ struct wanted {
 	uint8_t since, until; /* the versions that must have it */
 };
 
-#define IN(first, last, type, field, member)                                  \
-	{                                                                     \
-		type, field, offsetof(struct vm_structs, member), first, last \
-	}
+#define IN(first, last, type, field, member) { type, field, offsetof(struct vm_structs, member), first, last }
 #define ALWAYS(type, field, member) IN(MIN_VERSION, MAX_VERSION, type, field, member)
 #define MAYBE(type, field, member) IN(0, 0, type, field, member)
 

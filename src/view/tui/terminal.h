@@ -45,7 +45,7 @@ enum {
 	PRESS_HANG_UP
 };
 
-#define PRESS_CONTROL(letter) ((letter)&0x1f)
+#define PRESS_CONTROL(letter) ((letter) & 0x1f)
 
 /* All that a signal handler needs to give the terminal back: write `bytes` to `fd`, and set `modes`. */
 struct terminal_rescue {

@@ -31,11 +31,11 @@ static int handled;
 FORM(plain, new Plain, delete block)
 FORM(array, new char[4096], delete[] block)
 FORM(unsized, operator new(4096), operator delete(block))
-FORM(nothrow, new (std::nothrow) Plain, operator delete(block, std::nothrow))
-FORM(nothrow_array, new (std::nothrow) char[4096], delete[] block)
+FORM(nothrow, new(std::nothrow) Plain, operator delete(block, std::nothrow))
+FORM(nothrow_array, new(std::nothrow) char[4096], delete[] block)
 FORM(aligned, new Aligned, delete block)
 FORM(aligned_array, new Aligned[1], delete[] block)
-FORM(aligned_nothrow, new (std::nothrow) Aligned, delete block)
+FORM(aligned_nothrow, new(std::nothrow) Aligned, delete block)
 
 static void handle()
 {
