@@ -166,7 +166,7 @@ MUST_USE struct error *image_read_list(const struct image *image, const char *ma
 				       struct buffer *text);
 
 /* Appends the lines around a recorded address from the running kernel's list, and sets `listed_base`. */
-MUST_USE bool image_read_excerpt(struct image *image, uint64_t address, struct buffer *text);
+MUST_USE bool image_read_excerpt(struct image *image, uint64_t address, size_t reach, struct buffer *text);
 MUST_USE struct error *image_try_server(const struct image *image, struct elf_file **file,
 					const struct build_id *id, bool for_debugging);
 

@@ -12,7 +12,10 @@
 #include "image/shared.h"
 
 enum {
-	PAGE = 4096
+	PAGE = 4096,
+	/* Of an excerpt, in bytes. The system calls that a kernel lacks are hundreds of aliases. */
+	MIN_REACH = 256,
+	MAX_REACH = 16 << 10
 };
 
 static const char running_kallsyms[] = "/proc/kallsyms";
@@ -256,14 +259,15 @@ static bool may_excerpt(const struct image *image)
 	       !boot_of(image)->code_size && !boot_of(image)->landmark_offset;
 }
 
-static struct error *find_in_excerpt(struct image *image, uint64_t address, struct image_symbol **symbol)
+static struct error *find_in_excerpt(struct image *image, uint64_t address, size_t reach,
+				     struct image_symbol **symbol)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	CLEANUP(symbol_table_free) struct symbol_table table = { 0 };
 	const struct image_symbol *found;
 	struct kallsyms_line line;
 
-	if (!image_read_excerpt(image, address, &text))
+	if (!image_read_excerpt(image, address, reach, &text))
 		return NULL;
 	for (struct kallsyms_reader reader = kallsyms_over(text.bytes, text.size);
 	     kallsyms_next(&reader, &line);)
@@ -292,7 +296,8 @@ struct error *image_find_excerpted(struct image *image, uint64_t address, const 
 			  : NULL;
 	if (*symbol || !may_excerpt(image))
 		return NULL;
-	TRY(find_in_excerpt(image, address, &found));
+	for (size_t reach = MIN_REACH; !found && reach <= MAX_REACH; reach *= 8)
+		TRY(find_in_excerpt(image, address, reach, &found));
 	if (!found)
 		return NULL;
 	TRY_ALLOC(vector_push(&image->excerpted, found));

@@ -1,6 +1,8 @@
 #include "image/list_text.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "base/search.h"
@@ -10,7 +12,7 @@ enum {
 	KEPT_BEFORE_MODULES = 4096,
 	PIECE_SIZE = 32 << 10,
 	USUAL_SIZE = 16 << 20, /* pages that are never touched cost nothing, where growing would copy */
-	EXCERPT_REACH = 768
+	BISECTED_SIZE = 64
 };
 
 static bool is_of(const struct list_text *list, const char *path)
@@ -127,26 +129,33 @@ uint64_t list_text_address_of(struct list_text *list, const char *path, const ch
 }
 
 /* Whether the line that holds the byte at `at` is whole, of the kernel proper, and not above the address. */
-static bool is_up_to(const struct list_text *list, size_t at, uint64_t address)
+static bool is_up_to(const struct list_text *list, size_t at, const char *address)
 {
 	const char *end = memchr(list->text.bytes + at, '\n', list->text.size - at);
 
 	return end && end > list->text.bytes && end[-1] != ']' &&
-	       strtoull(list->text.bytes + start_of_line(list, at), NULL, 16) <= address;
+	       strncmp(list->text.bytes + start_of_line(list, at), address, strlen(address)) <= 0;
 }
 
-bool list_text_excerpt(struct list_text *list, const char *path, uint64_t address, struct buffer *text)
+bool list_text_excerpt(struct list_text *list, const char *path, uint64_t address, size_t reach,
+		       struct buffer *text)
 {
+	char digits[sizeof("ffffffffffffffff")];
+
 	if (!has_start(list, path))
 		return false;
-	while (list->is_open && is_up_to(list, list->text.size - 2UL * EXCERPT_REACH, address))
+	/* All addresses have one width, so they compare as text. */
+	snprintf(digits, sizeof(digits), "%0*" PRIx64, (int)min_u64(strcspn(list->text.bytes, " "), 16),
+		 address);
+	while (list->is_open && is_up_to(list, list->text.size - min_u64(list->text.size, 2 * reach), digits))
 		list_text_read_more(list, path);
 	if (!list->path)
 		return false;
 
-	size_t above = search_boundary(at, 0, list->text.size, is_up_to(list, at, address));
-	size_t first = start_of_line(list, above - min_u64(above, EXCERPT_REACH));
-	size_t end = start_of_line(list, min_u64(above + EXCERPT_REACH, list->text.size));
+	size_t above = BISECTED_SIZE * search_boundary(i, 0, list->text.size / BISECTED_SIZE,
+						       is_up_to(list, i * BISECTED_SIZE, digits));
+	size_t first = start_of_line(list, above - min_u64(above, reach));
+	size_t end = start_of_line(list, min_u64(above + reach, list->text.size));
 
 	buffer_append(text, list->text.bytes + first, end - first);
 	return !text->failed;

@@ -34,8 +34,9 @@ bool list_text_read_more(struct list_text *list, const char *path);
 /* The address of one of the kernel's own symbols. */
 uint64_t list_text_address_of(struct list_text *list, const char *path, const char *name);
 
-/* Appends some whole lines from before and after that address in the kernel proper. */
-bool list_text_excerpt(struct list_text *list, const char *path, uint64_t address, struct buffer *text);
+/* Appends the whole lines within about `reach` bytes of that address in the kernel proper. */
+bool list_text_excerpt(struct list_text *list, const char *path, uint64_t address, size_t reach,
+		       struct buffer *text);
 
 /* Leaves it empty and ready. */
 void list_text_free(struct list_text *list);

@@ -131,7 +131,7 @@ struct error *image_read_list(const struct image *image, const char *mark, bool 
 	return error || !text->failed ? error : error_no_memory();
 }
 
-bool image_read_excerpt(struct image *image, uint64_t address, struct buffer *text)
+bool image_read_excerpt(struct image *image, uint64_t address, size_t reach, struct buffer *text)
 {
 	struct image_shared *shared = image->search.shared;
 	const char *path = image->search.kallsyms;
@@ -141,7 +141,7 @@ bool image_read_excerpt(struct image *image, uint64_t address, struct buffer *te
 		image->listed_base = list_text_address_of(&shared->list, path, image_base_symbol(image));
 
 	bool is_read = image->listed_base &&
-		       list_text_excerpt(&shared->list, path, address - image_list_shift(image), text);
+		       list_text_excerpt(&shared->list, path, address - image_list_shift(image), reach, text);
 
 	pthread_mutex_unlock(&shared->list_lock);
 	return is_read;
