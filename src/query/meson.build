@@ -9,6 +9,7 @@ tool_sources += files(
   'columns/task.c',
   'columns/tracepoint.c',
   'columns/wall.c',
+  'entry_order.c',
   'grouping.c',
   'keys.c',
   'registry.c',

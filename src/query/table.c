@@ -5,6 +5,8 @@
  */
 #include "query/table.h"
 
+#include "query/entry_order.h"
+
 /* What is known about a key in the group that is being counted. */
 struct key_state {
 	uint32_t group_plus_one; /* that the rest is about */
@@ -137,29 +139,19 @@ static struct error *count_entry(struct counter *counter, uint32_t group, const 
 	return NULL;
 }
 
-/* A counting sort, so that a group's entries keep their order. */
-static struct error *order_entries(struct counter *counter)
+static void leave_out_hidden(struct table *table)
 {
-	const struct grouping *grouping = counter->table->grouping;
-	CLEANUP(vector_cleanup) u32_vector starts = { 0 };
+	const struct grouping *grouping = table->grouping;
 
-	TRY_ALLOC(vector_resize(&starts, interner_count(&grouping->groups) + 1));
-	vector_for_each(group, &grouping->entry_groups)
-		if (*group != NO_ID)
-			starts.items[*group + 1]++;
-	for (size_t i = 1; i < starts.count; i++)
-		starts.items[i] += starts.items[i - 1];
-	TRY_ALLOC(vector_resize(&counter->order, *vector_last(&starts)));
 	for (uint32_t i = 0; i < grouping->entry_groups.count; i++) {
-		const struct profile_entry *entry = &grouping->profile->entries.items[i];
-		struct section *section = &counter->table->sections.items[entry->context->event];
+		if (grouping->entry_groups.items[i] != NO_ID)
+			continue;
 
-		if (grouping->entry_groups.items[i] == NO_ID)
-			section->all = weight_less(section->all, entry->weight);
-		else
-			counter->order.items[starts.items[grouping->entry_groups.items[i]]++] = i;
+		const struct profile_entry *entry = &grouping->profile->entries.items[i];
+		struct section *section = &table->sections.items[entry->context->event];
+
+		section->all = weight_less(section->all, entry->weight);
 	}
-	return NULL;
 }
 
 static struct error *count(struct table *table, const struct table_options *options)
@@ -170,12 +162,12 @@ static struct error *count(struct table *table, const struct table_options *opti
 
 	TRY_ALLOC(vector_resize(&counter.states, keys_count(&grouping->code_keys)) &&
 		  vector_reserve(&counter.open, counter.states.count + 1));
-	TRY(order_entries(&counter));
+	leave_out_hidden(table);
+	TRY(entries_order(grouping, &counter.order));
 	vector_for_each(index, &counter.order) {
 		uint32_t group = grouping->entry_groups.items[*index];
 
-		if (vector_last(&counter.order) - index >= 2)
-			entry_prefetch_stack(&grouping->profile->entries.items[index[2]]);
+		entries_prefetch(grouping, &counter.order, index - counter.order.items);
 		if (group != last_group)
 			end_group(&counter);
 		last_group = group;

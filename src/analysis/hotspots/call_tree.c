@@ -1,6 +1,7 @@
 #include "analysis/hotspots/call_tree.h"
 
 #include "analysis/stacks/prefix_tree.h"
+#include "query/entry_order.h"
 
 /* Marks a leaf's step, which would otherwise be taken for a call of the same function. */
 #define LEAF_BIT 0x80000000U
@@ -100,15 +101,16 @@ static struct error *build(struct builder *builder)
 {
 	const struct grouping *grouping = builder->tree->grouping;
 	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
+	CLEANUP(vector_cleanup) u32_vector order = { 0 };
 
-	for (size_t i = 0; i < grouping->entry_groups.count; i++) {
-		const struct profile_entry *entry = &grouping->profile->entries.items[i];
-
-		if (i + 2 < grouping->entry_groups.count)
-			entry_prefetch_stack(entry + 2);
-		if (grouping->entry_groups.items[i] != NO_ID)
-			TRY(add_entry(builder, entry, grouping->entry_groups.items[i]));
+	TRY(entries_order(grouping, &order));
+	TRY_ALLOC(vector_reserve(&builder->leaves, order.count));
+	vector_for_each(index, &order) {
+		entries_prefetch(grouping, &order, index - order.items);
+		TRY(add_entry(builder, &grouping->profile->entries.items[*index],
+			      grouping->entry_groups.items[*index]));
 	}
+	vector_free(&order);
 	id_table_free(&builder->prefixes.index);
 	TRY(lay_out(builder, &numbers));
 	return add_up_leaves(builder, &numbers);
