@@ -1,5 +1,10 @@
 #include "base/id_table.h"
 
+/* Below this capacity a table grows fourfold, since each growth places all slots again. */
+enum {
+	MIN_LARGE_CAPACITY = 1 << 16
+};
+
 static void place(struct id_slot *slots, uint32_t capacity, struct id_slot slot)
 {
 	uint32_t at = slot.hash & (capacity - 1);
@@ -11,7 +16,8 @@ static void place(struct id_slot *slots, uint32_t capacity, struct id_slot slot)
 
 static bool grow(struct id_table *table)
 {
-	uint32_t capacity = table->capacity ? table->capacity * 2 : 16;
+	uint32_t capacity =
+		table->capacity ? table->capacity * (table->capacity < MIN_LARGE_CAPACITY ? 4 : 2) : 16;
 	struct id_slot *slots = capacity ? calloc(capacity, sizeof(*slots)) : NULL;
 
 	if (!slots)

@@ -1,8 +1,13 @@
 #include "engine/frame_views.h"
 
+#include "base/prefetch.h"
 #include "engine/internal.h"
 #include "profile/builder.h"
 #include "profile/namesakes.h"
+
+enum {
+	FETCH_AHEAD = 4
+};
 
 const char *frame_view_name(enum kept_frames frames)
 {
@@ -66,6 +71,10 @@ static struct error *rewrite(struct engine *engine, enum kept_frames frames, uin
 		const struct profile_entry *entry = &whole->entries.items[i];
 		struct profile_context context = *entry->context;
 
+		/* Callers are few and near at hand, but sampled frames are many. */
+		if (i + FETCH_AHEAD < whole->entries.count)
+			prefetch_start(profile_frame(whole, entry[FETCH_AHEAD].frames[0]),
+				       sizeof(struct frame));
 		TRY(view_entry(&viewer, frames, entry));
 		TRY_ALLOC(vector_resize(&ids, min_u64(viewer.kept.count, max_depth ?: UINT32_MAX)));
 		for (size_t level = 0; level < ids.count; level++)
@@ -180,9 +189,16 @@ struct error *frame_view_that_suits(struct engine *engine, const struct profile 
 	    !event_has_stacks(profile_event(whole, event)))
 		return NULL;
 	TRY(frame_views_prepare(engine, whole));
-	vector_for_each(entry, &whole->entries)
+
+	double most = (double)whole->totals.items[event].period + (double)whole->totals.items[event].samples;
+
+	/* The heavy entries tend to come first, and soon settle it for a program that runs its own code. */
+	vector_for_each(entry, &whole->entries) {
 		if (entry->context->event == event)
 			TRY(cover(&viewer, entry, &coverage));
+		if (3 * coverage.in_own >= 2 * most)
+			return NULL;
+	}
 	if (3 * coverage.in_own >= 2 * coverage.all)
 		return NULL;
 	if (2 * coverage.under_own >= coverage.all)

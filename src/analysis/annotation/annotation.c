@@ -18,7 +18,7 @@ struct builder {
 	struct code_bytes bytes;
 	struct disassembler *disassembler;
 	struct buffer text;
-	source_frames frames;
+	source_frames frames, last_frames; /* at this instruction, and at the one before */
 	MAP(struct annotation_line *) lines;
 };
 
@@ -149,12 +149,29 @@ static struct error *find_line(struct builder *builder, const struct source_fram
 	return NULL;
 }
 
+static bool has_same_source(const source_frames *a, const source_frames *b)
+{
+	for (size_t i = 0; a->count == b->count && i < a->count; i++)
+		if (a->items[i].line != b->items[i].line || a->items[i].file != b->items[i].file ||
+		    a->items[i].function != b->items[i].function)
+			return false;
+	return a->count == b->count;
+}
+
+/* Takes the instructions in order. */
 static struct error *find_position(struct builder *builder, struct annotation_instruction *instruction)
 {
 	struct annotation *annotation = builder->annotation;
+	source_frames spare = builder->last_frames;
 
+	builder->last_frames = builder->frames;
+	builder->frames = spare;
 	TRY(function_code_source(&builder->code, instruction->address - annotation->start, true,
 				 &builder->frames));
+	if (builder->frames.count && has_same_source(&builder->frames, &builder->last_frames)) {
+		instruction->position = instruction[-1].position;
+		return NULL;
+	}
 	for (size_t i = builder->options->inlines ? builder->frames.count : min_u64(builder->frames.count, 1);
 	     i--;) {
 		const struct source_frame *frame = &builder->frames.items[i];
@@ -257,6 +274,7 @@ struct error *annotation_build(struct annotation *annotation, const struct sampl
 	disassembler_destroy(&builder.disassembler);
 	buffer_free(&builder.text);
 	vector_free(&builder.frames);
+	vector_free(&builder.last_frames);
 	map_free(&builder.lines);
 	return error;
 }

@@ -213,7 +213,11 @@ void access_reader_expect(struct access_reader *reader, const struct sample *sam
 
 	__builtin_prefetch(
 		worker_place_slot(reader->worker, place_context(from, false), RUNTIME_ADDRESS(sample->ip)));
-	waiting->sample = *sample;
+	/* In pieces: for the whole, gcc chooses `rep movs`, which is slow to start. */
+#pragma GCC unroll 16
+	for (size_t done = 0; done < sizeof(*sample); done += 32)
+		memcpy((char *)&waiting->sample + done, (const char *)sample + done,
+		       min_u64(32, sizeof(*sample) - done));
 	waiting->from = from;
 	waiting->space = task->space;
 	waiting->comm = task->comm_id;
