@@ -16,6 +16,16 @@ static struct error *begin_batch(void *context)
 {
 	struct collector *collector = context;
 
+	for (size_t i = 0; i < collector->parts.count; i++) {
+		struct profile_part *part = collector->parts.items[i];
+		struct worker *worker = collector->engine->workers.items[i];
+
+		if (part->generation != worker->generation) {
+			collector_drain_cache(part, worker);
+			memset(part->recent, 0, sizeof(part->recent));
+		}
+		part->generation = worker->generation;
+	}
 	return label_tracepoints_update(&collector->tracepoints, &collector->options.labels,
 					collector->engine, !collector->options.recording);
 }
@@ -96,10 +106,12 @@ static struct error *check_parts(void *context)
 	const struct collector *collector = context;
 	unsigned unchecked = 0;
 
-	vector_for_each(part, &collector->parts) {
-		unchecked += (*part)->has_unchecked;
-		id_table_free(&(*part)->weights.keys.index);
-		sample_cache_free(&(*part)->cache);
+	for (size_t i = 0; i < collector->parts.count; i++) {
+		struct profile_part *part = collector->parts.items[i];
+
+		unchecked += part->has_unchecked;
+		id_table_free(&part->weights.keys.index);
+		collector_drain_cache(part, collector->engine->workers.items[i]);
 	}
 	/* Naming loads the binaries' symbols side by side, where mending would make all threads wait for
 	 * each. */
@@ -236,16 +248,30 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 	return NULL;
 }
 
+/* Unwinding needs the binaries, and so does mending a stack at once. */
+static bool only_places(const struct collector *collector)
+{
+	const struct collect_options *options = &collector->options;
+	const struct metadata *metadata = collector->engine->metadata;
+
+	vector_for_each(event, &metadata->events)
+		if (options->stacks &&
+		    (!stack_is_from_callchain(metadata, *event) || (*event)->has_managed_frames ||
+		     (*event)->attr.precise_ip || options->max_depth))
+			return false;
+	return !options->labels.count;
+}
+
 struct visitor collector_visitor(struct collector *collector)
 {
-	return (struct visitor){
-		collector,
-		collector_add_sample,
-		end_block,
-		check_parts,
-		begin_batch,
-		.next_samples = collector->options.labels.count ? NULL : collector_add_plain_samples
-	};
+	return (struct visitor){ collector,
+				 collector_add_sample,
+				 end_block,
+				 check_parts,
+				 begin_batch,
+				 .next_samples =
+					 collector->options.labels.count ? NULL : collector_add_plain_samples,
+				 .only_places = only_places(collector) };
 }
 
 struct error *collector_take(struct collector *collector, struct profile *profile)
@@ -273,6 +299,8 @@ void collector_discard(struct collector *collector)
 		map_free(&(*part)->weights);
 		vector_free(&(*part)->samples);
 		sample_cache_free(&(*part)->cache);
+		interner_free(&(*part)->contexts);
+		memset((*part)->recent, 0, sizeof((*part)->recent));
 		vector_free(&(*part)->pieces);
 		buffer_free(&(*part)->pending.bytes);
 		label_reader_free(&(*part)->labels);

@@ -2,12 +2,11 @@
 
 #include "engine/kernel_names.h"
 #include "engine/managed_frames.h"
-#include "format/sample_head.h"
+#include "format/plain_sample.h"
 
-static inline struct error *count_sample(struct profile_part *part, uint32_t entry,
-					 const struct profile_sample *sample)
+static inline struct error *list_sample(struct profile_part *part, uint32_t entry,
+					const struct profile_sample *sample)
 {
-	weight_add(&part->weights.values.items[entry], (struct weight){ 1, sample->period });
 	if (!part->lists_samples)
 		return NULL;
 	TRY_ALLOC(vector_reserve(&part->samples, part->samples.count + 1));
@@ -31,8 +30,11 @@ static struct error *add_pending(struct profile_part *part)
 	TRY_ALLOC(interner_add_batch(&part->weights.keys, pending->keys, count, pending->entries,
 				     part->weights.values.items, sizeof(struct weight)) &&
 		  vector_resize(&part->weights.values, interner_count(&part->weights.keys)));
-	for (size_t i = 0; i < count; i++)
-		TRY(count_sample(part, pending->entries[i], &pending->samples[i]));
+	for (size_t i = 0; i < count; i++) {
+		weight_add(&part->weights.values.items[pending->entries[i]],
+			   (struct weight){ 1, pending->samples[i].period });
+		TRY(list_sample(part, pending->entries[i], &pending->samples[i]));
+	}
 	return NULL;
 }
 
@@ -169,22 +171,53 @@ static struct error *add_missed(const struct collector *collector, struct profil
 {
 	const struct sample_query *query = &part->missed.queries[index];
 	const struct queued_sample *queued = &part->missed.samples[index];
-	const struct sample_key *key = &query->key;
+	const struct cached_context *cached =
+		interner_get(&part->contexts, sample_query_context(query)).bytes;
 	struct sample sample;
 	struct stack stack;
 	struct record record = record_at(queued->record, worker->metadata->swapped);
-	bool is_whole = sample_decode(&record, worker->metadata->events.items[key->event], &sample);
+	bool is_whole =
+		sample_decode(&record, worker->metadata->events.items[cached->context.event], &sample);
 
 	(void)is_whole; /* as it was the first time */
 	part->time = queued->sample.time;
 	part->number = queued->sample.number;
-	part->key.context =
-		(struct profile_context){ key->event, 0, key->comm, key->pid, key->tid, key->labels };
+	part->key.context = cached->context;
 	worker->placed = FOREVER;
 	TRY(place_frames(&collector->options, part, worker, &sample,
 			 worker_task(worker, sample.pid, sample.tid, query->moment), query->moment, &stack));
 	*answer = (struct sample_answer){ worker->placed, .frameless_plus_one = stack.frameless_plus_one };
 	return add(part, stack.depth, queued->sample.period);
+}
+
+static void count_served(struct profile_part *part, struct worker *worker, const struct sample_answer *answer)
+{
+	weight_add(&part->weights.values.items[answer->entry], answer->served);
+	if (answer->frameless_plus_one)
+		worker->frame_pointers.objects.items[answer->frameless_plus_one - 1].stacks +=
+			answer->served.samples;
+}
+
+void collector_drain_cache(struct profile_part *part, struct worker *worker)
+{
+	for (struct sample_answer *answer = NULL; (answer = sample_cache_next(&part->cache, answer));)
+		count_served(part, worker, answer);
+	sample_cache_free(&part->cache);
+}
+
+static struct error *keep_answer(struct profile_part *part, struct worker *worker,
+				 const struct sample_query *query, const struct sample_answer *answer)
+{
+	struct sample_answer *kept;
+
+	if (!sample_cache_has_room(&part->cache, query))
+		collector_drain_cache(part, worker);
+	TRY(sample_cache_put(&part->cache, query, &kept));
+	if (kept) {
+		count_served(part, worker, kept);
+		*kept = *answer;
+	}
+	return NULL;
 }
 
 static struct error *add_all_missed(const struct collector *collector, struct profile_part *part,
@@ -201,7 +234,7 @@ static struct error *add_all_missed(const struct collector *collector, struct pr
 		answers[i].entry = part->pending.entries[i];
 		/* Many stacks come only once, and would crowd out the others. */
 		if (part->weights.values.items[answers[i].entry].samples > 1)
-			TRY(sample_cache_put(&part->cache, &missed->queries[i], &answers[i]));
+			TRY(keep_answer(part, worker, &missed->queries[i], &answers[i]));
 	}
 	missed->count = 0;
 	return NULL;
@@ -211,31 +244,27 @@ static struct error *ask_cache(const struct collector *collector, struct profile
 			       struct worker *worker)
 {
 	struct sample_queue *unasked = &part->unasked, *missed = &part->missed;
-	const struct sample_answer *answers[INTERNER_BATCH];
+	struct sample_answer *answers[INTERNER_BATCH];
 	size_t count = unasked->count, miss_count = 0;
 	uint8_t misses[INTERNER_BATCH];
 
 	unasked->count = 0;
-	sample_cache_find(&part->cache, worker->generation, unasked->queries, count, answers);
+	sample_cache_find(&part->cache, unasked->queries, count, answers);
 	for (size_t i = 0; i < count; i++) {
-		if (answers[i])
-			prefetch(&part->weights.values.items[answers[i]->entry]);
-		else
+		if (!answers[i]) {
 			misses[miss_count++] = i;
-	}
-	for (size_t i = 0; i < count; i++) {
-		if (!answers[i])
 			continue;
-		TRY(count_sample(part, answers[i]->entry, &unasked->samples[i].sample));
-		if (UNLIKELY(answers[i]->frameless_plus_one))
-			worker->frame_pointers.objects.items[answers[i]->frameless_plus_one - 1].stacks++;
+		}
+		weight_add(&answers[i]->served, (struct weight){ 1, unasked->samples[i].sample.period });
+		TRY(list_sample(part, answers[i]->entry, &unasked->samples[i].sample));
 	}
 	for (size_t i = 0; i < miss_count; i++) {
 		const struct sample_query *query = &unasked->queries[misses[i]];
-		struct viewpoint from = { query->space, .mode = PERF_RECORD_MISC_USER };
+		const struct cached_context *cached =
+			interner_get(&part->contexts, sample_query_context(query)).bytes;
+		struct viewpoint from = { cached->space, .mode = PERF_RECORD_MISC_USER };
 
-		prefetch(worker_place_slot(worker, place_context(from, false),
-					   RUNTIME_ADDRESS(query->key.ip)));
+		prefetch(worker_place_slot(worker, place_context(from, false), RUNTIME_ADDRESS(query->ip)));
 		missed->queries[missed->count] = *query;
 		missed->samples[missed->count++] = unasked->samples[misses[i]];
 		if (missed->count == INTERNER_BATCH)
@@ -244,14 +273,14 @@ static struct error *ask_cache(const struct collector *collector, struct profile
 	return NULL;
 }
 
-static inline struct profile_context context_of(const struct collect_options *options,
-						const struct sample *sample, const struct task_state *task)
+static inline struct profile_context context_of(const struct collect_options *options, uint32_t event,
+						int32_t pid, int32_t tid, const struct task_state *task)
 {
 	return (struct profile_context){
-		.event = sample->event->index,
+		.event = event,
 		.comm = task->comm_id,
-		.pid = options->threads ? sample->pid : -1,
-		.tid = options->threads || !task->comm ? sample->tid : -1,
+		.pid = options->threads ? pid : -1,
+		.tid = options->threads || !task->comm ? tid : -1,
 	};
 }
 
@@ -271,24 +300,44 @@ static inline bool sample_suits_cache(const struct sample *sample)
 	return !sample->managed.count && !sample_deferred_cookie(sample, &cookie);
 }
 
+/* Fills in what follows the labels. */
+static struct error *number_context(const struct collect_options *options, struct profile_part *part,
+				    struct worker *worker, uint64_t moment, struct recent_context *recent)
+{
+	const struct task_state *task = worker_task(worker, recent->pid, recent->tid, moment);
+	struct cached_context cached = { context_of(options, recent->event, recent->pid, recent->tid, task),
+					 recent->pid == recent->tid, task->space };
+
+	cached.context.labels = recent->labels;
+	recent->id = interner_add(&part->contexts, &cached, sizeof(cached));
+	TRY_ALLOC(recent->id != NO_ID);
+	recent->valid = task->valid;
+	return NULL;
+}
+
 __attribute__((always_inline)) static inline struct error *
 add_through_cache(const struct collector *collector, struct profile_part *part, struct worker *worker,
-		  const struct block_walk *walk, const struct sample *sample, uint32_t labels)
+		  const uint8_t *record, uint32_t number, const struct sample *sample, uint64_t moment,
+		  uint32_t labels)
 {
-	const struct collect_options *options = &collector->options;
-	uint64_t moment = block_walk_moment(walk, worker->metadata);
-	const struct task_state *task = worker_task(worker, sample->pid, sample->tid, moment);
-	struct profile_context context = context_of(options, sample, task);
+	struct recent_context *recent = &part->recent[(uint32_t)sample->tid % TASK_CACHE_SIZE];
 	struct sample_queue *queue = &part->unasked;
+
+	if (UNLIKELY(recent->tid != sample->tid || recent->pid != sample->pid ||
+		     recent->event != sample->event->index || recent->labels != labels ||
+		     !lifetime_holds(recent->valid, moment))) {
+		*recent = (struct recent_context){ sample->pid, sample->tid, sample->event->index, labels };
+		TRY(number_context(&collector->options, part, worker, moment, recent));
+	}
+
 	size_t index = queue->count++;
 
-	context.labels = labels;
-	sample_query_make(&queue->queries[index], &part->cache, &context, sample, task->space,
-			  options->stacks, moment);
-	queue->samples[index] =
-		(struct queued_sample){ walk->record.bytes,
-					{ sample->time, sample->period,
-					  .number = options->slices ? 0 : walk->sample_number } };
+	queue->queries[index] =
+		sample_query_of(&part->cache, recent->id, sample, collector->options.stacks, moment);
+	queue->samples[index].record = record;
+	queue->samples[index].sample.time = sample->time;
+	queue->samples[index].sample.period = sample->period;
+	queue->samples[index].sample.number = collector->options.slices ? 0 : number;
 	return index + 1 == INTERNER_BATCH ? ask_cache(collector, part, worker) : NULL;
 }
 
@@ -305,7 +354,7 @@ static struct error *add_directly(const struct collector *collector, struct prof
 	stack_prefetch(worker, task->space, walk->event, walk->bytes + walk->next, walk->end - walk->next);
 	part->time = sample->time;
 	part->number = options->slices ? 0 : walk->sample_number;
-	part->key.context = context_of(options, sample, task);
+	part->key.context = context_of(options, sample->event->index, sample->pid, sample->tid, task);
 	if (options->branches)
 		return add_branches(collector, part, worker, sample, task, moment);
 	TRY(place_frames(options, part, worker, sample, task, moment, &stack));
@@ -337,10 +386,13 @@ struct error *collector_add_sample(void *context, unsigned number, const struct 
 	if (!event_suits_cache(&collector->options, worker->metadata, sample->event) ||
 	    !sample_suits_cache(sample))
 		return add_directly(collector, part, worker, walk, sample);
-	if (!collector->options.labels.count)
-		return add_through_cache(collector, part, worker, walk, sample, 0);
-	TRY(read_labels(collector, part, sample, NULL, block_walk_moment(walk, worker->metadata)));
-	return add_through_cache(collector, part, worker, walk, sample, part->key.context.labels);
+
+	uint64_t moment = block_walk_moment(walk, worker->metadata);
+	bool has_labels = collector->options.labels.count;
+
+	TRY(has_labels ? read_labels(collector, part, sample, NULL, moment) : NULL);
+	return add_through_cache(collector, part, worker, walk->record.bytes, walk->sample_number, sample,
+				 moment, has_labels ? part->key.context.labels : 0);
 }
 
 struct error *collector_add_plain_samples(void *context, unsigned number, struct block_walk *walk)
@@ -349,20 +401,27 @@ struct error *collector_add_plain_samples(void *context, unsigned number, struct
 	struct profile_part *part = collector->parts.items[number];
 	struct worker *worker = collector->engine->workers.items[number];
 	const struct event *event = walk->event;
+	const struct metadata *metadata = worker->metadata;
+	const uint8_t *next = walk->bytes + walk->next, *end = walk->bytes + walk->end;
+	uint32_t sample_number = walk->sample_number;
+	struct plain_layout layout;
 	struct sample sample;
 
-	if ((event->attr.sample_type & ~(uint64_t)SAMPLE_PLAIN_FIELDS) || event_is_heap(event) ||
-	    !event_suits_cache(&collector->options, worker->metadata, event))
+	if (!plain_layout_of(event, &layout) || !metadata_is_timed(metadata) || event_is_heap(event) ||
+	    !event_suits_cache(&collector->options, metadata, event))
 		return NULL;
-	for (struct block_walk ahead = *walk;
-	     block_next(&ahead, worker->metadata) && ahead.record.type == PERF_RECORD_SAMPLE &&
-	     ahead.event == event && sample_decode_plain(&ahead.record, event, &sample) &&
-	     sample_suits_cache(&sample);) {
-		TRY(add_through_cache(collector, part, worker, &ahead, &sample, 0));
-		walk->next = ahead.next;
-		walk->time = ahead.time;
-		walk->sample_number = ++ahead.sample_number;
+	for (struct record record; end - next >= RECORD_HEADER_SIZE; next += record.size) {
+		record = record_at(next, false);
+		if (record.type != PERF_RECORD_SAMPLE || record.size > end - next ||
+		    !plain_sample_decode(&record, event, &layout, &sample) || !sample_suits_cache(&sample) ||
+		    (metadata->events.count > 1 && metadata_event_of(metadata, &record) != event))
+			break;
+		TRY(add_through_cache(collector, part, worker, next, sample_number++, &sample, sample.time,
+				      0));
+		walk->time = sample.time;
 	}
+	walk->next = next - walk->bytes;
+	walk->sample_number = sample_number;
 	return NULL;
 }
 

@@ -29,6 +29,21 @@ struct pending {
 	uint32_t entries[INTERNER_BATCH]; /* of those that were looked up last */
 };
 
+/* What the cache knows by one number. Has no padding. */
+struct cached_context {
+	struct profile_context context;
+	uint32_t is_main_thread;
+	const struct space *space; /* or NULL */
+};
+
+/* The number that a thread's last sample had. */
+struct recent_context {
+	int32_t pid, tid;
+	uint32_t event, labels;
+	struct lifetime valid;
+	uint32_t id;
+};
+
 /* A sample on its way through the cache. */
 struct queued_sample {
 	const uint8_t *record;
@@ -48,6 +63,9 @@ struct profile_part {
 	size_t sliced_samples; /* how many were left when they were last merged */
 	bool lists_samples, has_unchecked;
 	struct sample_cache cache;
+	uint32_t generation; /* the worker's, for which the cache and the recent contexts hold */
+	struct interner contexts; /* struct cached_context */
+	struct recent_context recent[TASK_CACHE_SIZE]; /* by tid */
 	struct sample_queue unasked, missed;
 	struct pending pending;
 	uint64_t time; /* of the sample at hand, as is the next */
@@ -80,3 +98,6 @@ MUST_USE struct error *collector_add_plain_samples(void *context, unsigned numbe
 
 /* Counts the samples that wait in a worker's batches, and which point into its block. */
 MUST_USE struct error *collector_settle_part(const struct collector *collector, unsigned number);
+
+/* Adds what the cache has served to the entries, and empties it. */
+void collector_drain_cache(struct profile_part *part, struct worker *worker);

@@ -153,19 +153,28 @@ static struct error *read_first_batch(struct engine *engine, const struct engine
 	return engine_next_batch(engine);
 }
 
+/* Clearing a worker's tables takes half a millisecond, most of it in page faults. */
+static struct error *create_worker(void *context, unsigned thread, size_t index)
+{
+	struct engine *engine = context;
+
+	(void)thread;
+	TRY_ALLOC(engine->workers.items[index] = worker_create());
+	return NULL;
+}
+
 static struct error *create_workers(struct engine *engine, const struct engine_options *options)
 {
-	TRY_ALLOC(vector_reserve(&engine->workers, engine->jobs));
-	while (engine->workers.count < engine->jobs) {
-		struct worker *worker = worker_create();
+	TRY_ALLOC(vector_resize(&engine->workers, engine->jobs));
+	TRY(parallel_for((engine->jobs + 1) / 2, engine->jobs, create_worker, engine));
+	vector_for_each(each, &engine->workers) {
+		struct worker *worker = *each;
 
-		TRY_ALLOC(worker);
 		worker->metadata = engine->metadata;
 		worker->timeline = engine->timeline;
 		worker->deferred = &engine->scanner.deferred;
 		worker->binaries = &engine->binaries;
 		worker->mends = !options->leaves_stacks;
-		engine->workers.items[engine->workers.count++] = worker;
 	}
 	return NULL;
 }
@@ -216,8 +225,8 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 		timeline_keep_states(engine->timeline);
 	if (options->keeps_heap)
 		timeline_keep_heap(engine->timeline);
-	TRY(create_workers(engine, options));
 	TRY(read_first_batch(engine, options));
+	TRY(create_workers(engine, options));
 	TRY(metadata_check_events(engine->metadata));
 	TRY(fit_filter(engine));
 	engine->elapsed.options = options->elapsed;
@@ -333,16 +342,27 @@ static struct error *merge_worker(struct engine *engine, struct worker *worker)
 	return NULL;
 }
 
+struct error *engine_merge_unnamed(struct engine *engine)
+{
+	vector_for_each(worker, &engine->workers)
+		TRY(merge_worker(engine, *worker));
+	return NULL;
+}
+
+struct error *engine_name_frames(const struct engine *engine, uint32_t first, unsigned jobs)
+{
+	if (engine->dictionary.frames.count == first)
+		return NULL;
+	return symbolize(engine->dictionary.frames.items + first, engine->dictionary.frames.count - first,
+			 &engine->binaries, &engine->symbolize, jobs);
+}
+
 struct error *engine_merge_frames(struct engine *engine)
 {
 	uint32_t known = engine->dictionary.frames.count;
 
-	vector_for_each(worker, &engine->workers)
-		TRY(merge_worker(engine, *worker));
-	if (engine->dictionary.frames.count == known)
-		return NULL;
-	return symbolize(engine->dictionary.frames.items + known, engine->dictionary.frames.count - known,
-			 &engine->binaries, &engine->symbolize, engine->jobs);
+	TRY(engine_merge_unnamed(engine));
+	return engine_name_frames(engine, known, engine->jobs);
 }
 
 struct error *engine_add_lines(struct engine *engine)
@@ -350,8 +370,7 @@ struct error *engine_add_lines(struct engine *engine)
 	if (engine->symbolize.detail >= DETAIL_LINES)
 		return NULL;
 	engine->symbolize.detail = DETAIL_LINES;
-	return symbolize(engine->dictionary.frames.items, engine->dictionary.frames.count, &engine->binaries,
-			 &engine->symbolize, engine->jobs);
+	return engine_name_frames(engine, 0, engine->jobs);
 }
 
 const struct metadata *engine_metadata(const struct engine *engine)

@@ -46,6 +46,10 @@ MUST_USE struct error *engine_settle(struct engine *engine);
 /* Takes in the frames that the workers have met since the last call, and names them. */
 MUST_USE struct error *engine_merge_frames(struct engine *engine);
 
+/* Its two steps. The second names the frames from `first` on, and may run while workers place addresses. */
+MUST_USE struct error *engine_merge_unnamed(struct engine *engine);
+MUST_USE struct error *engine_name_frames(const struct engine *engine, uint32_t first, unsigned jobs);
+
 /* Like engine_visit_batch(), but the visited blocks go to `visited`, which is empty, also after an error. */
 MUST_USE struct error *engine_visit_blocks(struct engine *engine, const struct visitor *visitors,
 					   size_t count, block_list *visited);

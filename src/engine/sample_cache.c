@@ -1,25 +1,29 @@
 #include "engine/sample_cache.h"
 
 enum {
-	MAX_WORDS = (4 << 20) / sizeof(uint64_t)
+	MAX_WORDS = (3 << 20) / sizeof(uint64_t)
 };
 
 struct cached_sample {
 	struct sample_answer answer;
-	struct sample_key key;
+	uint64_t ip, rest;
 	uint64_t chain[];
 };
 
-static inline size_t size_for(const struct sample_query *query)
+static inline size_t chain_size(uint64_t rest)
 {
-	return sizeof(struct cached_sample) + query->key.chain_length * sizeof(uint64_t);
+	return (uint16_t)rest * sizeof(uint64_t);
+}
+
+static inline size_t words_for(uint64_t rest)
+{
+	return (sizeof(struct cached_sample) + chain_size(rest)) / sizeof(uint64_t);
 }
 
 static inline bool matches(const struct cached_sample *cached, const struct sample_query *query)
 {
-	return !memcmp(&cached->key, &query->key, sizeof(query->key)) &&
-	       (!query->key.chain_length ||
-		!memcmp(cached->chain, query->chain, query->key.chain_length * sizeof(uint64_t)));
+	return cached->ip == query->ip && cached->rest == query->rest &&
+	       (!chain_size(query->rest) || !memcmp(cached->chain, query->chain, chain_size(query->rest)));
 }
 
 /* The first with the query's hash. Another sample with the same hash takes the long way. */
@@ -32,26 +36,18 @@ static inline struct cached_sample *candidate(const struct sample_cache *cache,
 						    : NULL;
 }
 
-static void forget(struct sample_cache *cache)
+void sample_cache_find(struct sample_cache *cache, const struct sample_query *queries, size_t count,
+		       struct sample_answer **answers)
 {
-	id_table_free(&cache->index);
-	cache->words.count = 0;
-}
-
-void sample_cache_find(struct sample_cache *cache, uint32_t generation, const struct sample_query *queries,
-		       size_t count, const struct sample_answer **answers)
-{
-	if (cache->generation != generation)
-		forget(cache);
-	cache->generation = generation;
 	for (size_t i = 0; i < count; i++) {
-		const struct cached_sample *cached = candidate(cache, &queries[i]);
+		struct cached_sample *cached = candidate(cache, &queries[i]);
+		size_t words = words_for(queries[i].rest);
 
-		answers[i] = (const struct sample_answer *)cached;
+		answers[i] = (struct sample_answer *)cached;
 		if (cached) {
 			prefetch(cached);
-			prefetch((const char *)cached + size_for(&queries[i]) / 2);
-			prefetch((const char *)cached + size_for(&queries[i]) - 1);
+			prefetch((const uint64_t *)cached + words / 2);
+			prefetch((const uint64_t *)cached + words - 1);
 		}
 	}
 	for (size_t i = 0; i < count; i++)
@@ -60,29 +56,39 @@ void sample_cache_find(struct sample_cache *cache, uint32_t generation, const st
 			answers[i] = NULL;
 }
 
+bool sample_cache_has_room(const struct sample_cache *cache, const struct sample_query *query)
+{
+	return cache->words.count + words_for(query->rest) <= MAX_WORDS;
+}
+
 struct error *sample_cache_put(struct sample_cache *cache, const struct sample_query *query,
-			       const struct sample_answer *answer)
+			       struct sample_answer **answer)
 {
 	struct cached_sample *cached = candidate(cache, query);
-	size_t words = size_for(query) / sizeof(uint64_t);
 
 	if (cached) {
-		if (matches(cached, query))
-			cached->answer = *answer;
+		*answer = matches(cached, query) ? &cached->answer : NULL;
 		return NULL;
 	}
-	if (cache->words.count + words > MAX_WORDS)
-		forget(cache);
 	/* Pages that are never touched cost nothing, where growing would copy. */
 	TRY_ALLOC(vector_reserve(&cache->words, MAX_WORDS) &&
 		  id_table_insert(&cache->index, query->hash, cache->words.count));
 	cached = (struct cached_sample *)&cache->words.items[cache->words.count];
-	cache->words.count += words;
-	cached->answer = *answer;
-	cached->key = query->key;
-	if (query->key.chain_length)
-		memcpy(cached->chain, query->chain, query->key.chain_length * sizeof(uint64_t));
+	cache->words.count += words_for(query->rest);
+	*cached = (struct cached_sample){ .ip = query->ip, .rest = query->rest };
+	if (chain_size(query->rest))
+		memcpy(cached->chain, query->chain, chain_size(query->rest));
+	*answer = &cached->answer;
 	return NULL;
+}
+
+struct sample_answer *sample_cache_next(struct sample_cache *cache, struct sample_answer *answer)
+{
+	size_t at = answer ? (uint64_t *)answer - cache->words.items +
+				     words_for(((struct cached_sample *)answer)->rest)
+			   : 0;
+
+	return at < cache->words.count ? (struct sample_answer *)&cache->words.items[at] : NULL;
 }
 
 void sample_cache_free(struct sample_cache *cache)

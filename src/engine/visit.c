@@ -1,9 +1,12 @@
 #include "engine/visit.h"
 
+#include "base/prefetch.h"
 #include "engine/internal.h"
 
 enum {
-	BLOCKS_PER_TURN = 16 /* for each thread */
+	BLOCKS_PER_TURN = 16, /* for each thread */
+	FETCHED_FROM = 1024,
+	FETCHED_UNTIL = 1280
 };
 
 struct batch {
@@ -22,6 +25,14 @@ static struct error *show_heap_sample(const struct batch *batch, unsigned number
 		if (visitor->heap_sample && sample_decode(&walk->record, walk->event, &sample))
 			TRY(visitor->heap_sample(visitor->context, number, &sample));
 	return NULL;
+}
+
+/* The copy of a block does not stay in the nearest caches, and each record leads only to the next. */
+static inline void prefetch_records(const struct block_walk *walk)
+{
+	for (uint32_t at = walk->next + FETCHED_FROM; at < min_u64(walk->next + FETCHED_UNTIL, walk->end);
+	     at += 64)
+		prefetch(walk->bytes + at);
 }
 
 static struct error *visit_block(void *context, unsigned number, size_t index)
@@ -43,6 +54,7 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 	struct block_walk walk = block_walk(block, block->bytes ? block->bytes : worker->block_bytes);
 
 	for (walk.sample_number = block->first_sample; block_next(&walk, engine->metadata);) {
+		prefetch_records(&walk);
 		if (walk.record.type != PERF_RECORD_SAMPLE || !walk.event)
 			continue;
 		if (UNLIKELY(event_is_heap(walk.event)))
@@ -66,19 +78,76 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 	return NULL;
 }
 
-/* The kernel prints its symbols on one CPU, and all else waits for them. So that CPU is left to it. */
-static struct error *visit_all(struct batch batch, size_t count)
+/*
+ * The first blocks bring most of the frames, and the binaries that are slow to load. Other threads name
+ * those, while the workers go on.
+ */
+struct early_naming {
+	struct engine *engine;
+	uint32_t first_frame;
+	pthread_t thread;
+	bool is_due, is_started;
+	atomic_bool is_done;
+	struct error *error;
+};
+
+static void *name_early(void *argument)
+{
+	struct early_naming *naming = argument;
+
+	naming->error = engine_name_frames(naming->engine, naming->first_frame, naming->engine->jobs - 1);
+	naming->is_done = true;
+	return NULL;
+}
+
+static struct error *start_naming(struct early_naming *naming)
+{
+	naming->is_due = false;
+	naming->first_frame = naming->engine->dictionary.frames.count;
+	TRY(engine_merge_unnamed(naming->engine));
+	naming->is_started = !pthread_create(&naming->thread, NULL, name_early, naming);
+	return naming->is_started
+		       ? NULL
+		       : engine_name_frames(naming->engine, naming->first_frame, naming->engine->jobs);
+}
+
+/* Those that name frames, or have the kernel print its symbols. All else waits for them in the end. */
+static unsigned count_busy_threads(const struct early_naming *naming)
+{
+	return image_shared_is_reading(naming->engine->binaries.search.shared) +
+	       (naming->is_started && !naming->is_done);
+}
+
+/* Goes in short turns for as long as a CPU is, or will be, left to another thread. */
+static struct error *visit_in_turns(struct batch batch, size_t count, struct early_naming *naming)
 {
 	unsigned jobs = batch.engine->jobs;
 
-	while (count && image_shared_is_reading(batch.engine->binaries.search.shared)) {
-		size_t turn = min_u64(count, (size_t)BLOCKS_PER_TURN * (jobs - 1));
+	for (size_t done = 0, turn; done < count; done += turn, batch.blocks += turn) {
+		if (naming->is_due && done && count_busy_threads(naming) + 1 < jobs)
+			TRY(start_naming(naming));
 
-		TRY(parallel_for(jobs - 1, turn, visit_block, &batch));
-		batch.blocks += turn;
-		count -= turn;
+		unsigned busy = count_busy_threads(naming);
+
+		turn = min_u64(count - done,
+			       busy || naming->is_due ? (size_t)BLOCKS_PER_TURN * (jobs - busy) : SIZE_MAX);
+		TRY(parallel_for(jobs - busy, turn, visit_block, &batch));
 	}
-	return parallel_for(jobs, count, visit_block, &batch);
+	return NULL;
+}
+
+static struct error *visit_all(struct engine *engine, struct batch batch, size_t count)
+{
+	struct early_naming naming = { engine, .is_due = engine->jobs > 1 &&
+							 batch.end == batch.visitors + 1 &&
+							 batch.visitors->only_places };
+	struct error *error = visit_in_turns(batch, count, &naming);
+
+	if (naming.is_started)
+		pthread_join(naming.thread, NULL);
+	if (error)
+		error_destroy(naming.error);
+	return error ?: naming.error;
 }
 
 /* Takes the blocks that lie wholly within the horizon. The others wait for a later batch. */
@@ -104,7 +173,8 @@ struct error *engine_visit_blocks(struct engine *engine, const struct visitor *v
 		visited->items[visited->count++] = *block;
 	}
 	scanner->blocks.count = waiting;
-	return visit_all((struct batch){ engine, visitors, visitors + count, visited->items, has_shortcut },
+	return visit_all(engine,
+			 (struct batch){ engine, visitors, visitors + count, visited->items, has_shortcut },
 			 visited->count);
 }
 

@@ -23,6 +23,8 @@ struct visitor {
 	 * it likes, without a call for each, and moves on the walk's `next`, `time` and `sample_number`.
 	 */
 	struct error *(*next_samples)(void *context, unsigned worker, struct block_walk *walk);
+	/* Its samples need neither binaries nor named frames, so frames can be named meanwhile. */
+	bool only_places;
 };
 
 /* Runs the engine to the end of the recording, and names the frames. */

@@ -1,4 +1,14 @@
-#include "format/sample_head.h"
+#include "format/sample.h"
+
+#define COMMON_FIELDS                                                                                       \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |  \
+	 PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ | \
+	 PERF_SAMPLE_CALLCHAIN)
+
+static inline uint64_t word_if(struct cursor *body, uint64_t present)
+{
+	return present ? cursor_u64(body) : 0;
+}
 
 static size_t words_per_counter(uint64_t format)
 {
@@ -21,8 +31,8 @@ void sample_read_counters(struct cursor *cursor, uint64_t read_format, struct sa
 	uint64_t count = group ? min_u64(first, PERF_MAX_RECORD_SIZE) : 1;
 
 	counters->format = read_format;
-	counters->time_enabled = cursor_word_if(cursor, read_format & PERF_FORMAT_TOTAL_TIME_ENABLED);
-	counters->time_running = cursor_word_if(cursor, read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+	counters->time_enabled = word_if(cursor, read_format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+	counters->time_running = word_if(cursor, read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
 	if (!group)
 		*cursor = single;
 	counters->words =
@@ -72,7 +82,7 @@ struct sample_branch sample_branch(const struct sample *sample, size_t index)
 	return branch;
 }
 
-static struct sample_bytes read_bytes(struct cursor *body, uint64_t size)
+static inline struct sample_bytes read_bytes(struct cursor *body, uint64_t size)
 {
 	const uint8_t *bytes = cursor_bytes(body, size);
 
@@ -89,17 +99,17 @@ static inline void read_registers(struct cursor *body, uint64_t mask, struct sam
 	}
 }
 
-static void read_branches(struct cursor *body, uint64_t branch_type, struct sample *sample)
+static inline void read_branches(struct cursor *body, uint64_t branch_type, struct sample *sample)
 {
 	uint64_t count = min_u64(cursor_u64(body), PERF_MAX_RECORD_SIZE);
 
-	sample->branch_hardware_index = cursor_word_if(body, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	sample->branch_hardware_index = word_if(body, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
 	sample->branches = cursor_words(body, 3 * count);
 	if (branch_type & SAMPLE_BRANCH_COUNTERS)
 		sample->branch_counters = cursor_words(body, count);
 }
 
-static void read_user_stack(struct cursor *body, struct sample *sample)
+static inline void read_user_stack(struct cursor *body, struct sample *sample)
 {
 	sample->user_stack = read_bytes(body, cursor_u64(body));
 	sample->user_stack_capacity = sample->user_stack.size;
@@ -120,11 +130,9 @@ static inline bool decode_rest(const struct cursor *body, struct sample *sample)
 	return !body->overrun;
 }
 
-/* It takes a copy of the cursor, so that the caller's can stay in registers. */
-__attribute__((noinline)) static bool
-decode_rare_fields(struct cursor rest, const struct perf_event_attr *attr, struct sample *sample)
+static inline bool decode_rare_fields(struct cursor *body, const struct perf_event_attr *attr,
+				      struct sample *sample)
 {
-	struct cursor *body = &rest;
 	uint64_t type = attr->sample_type;
 
 	if (type & PERF_SAMPLE_RAW)
@@ -135,20 +143,20 @@ decode_rare_fields(struct cursor rest, const struct perf_event_attr *attr, struc
 		read_registers(body, attr->sample_regs_user, &sample->user_registers);
 	if (type & PERF_SAMPLE_STACK_USER)
 		read_user_stack(body, sample);
-	sample->weight = cursor_word_if(body, type & PERF_SAMPLE_WEIGHT_TYPE);
+	sample->weight = word_if(body, type & PERF_SAMPLE_WEIGHT_TYPE);
 	if (type & PERF_SAMPLE_WEIGHT_STRUCT) {
 		sample->weight3 = sample->weight >> 48;
 		sample->weight2 = sample->weight >> 32;
 		sample->weight &= UINT32_MAX;
 	}
-	sample->data_source = cursor_word_if(body, type & PERF_SAMPLE_DATA_SRC);
-	sample->transaction = cursor_word_if(body, type & PERF_SAMPLE_TRANSACTION);
+	sample->data_source = word_if(body, type & PERF_SAMPLE_DATA_SRC);
+	sample->transaction = word_if(body, type & PERF_SAMPLE_TRANSACTION);
 	if (type & PERF_SAMPLE_REGS_INTR)
 		read_registers(body, attr->sample_regs_intr, &sample->interrupt_registers);
-	sample->phys_addr = cursor_word_if(body, type & PERF_SAMPLE_PHYS_ADDR);
-	sample->cgroup = cursor_word_if(body, type & PERF_SAMPLE_CGROUP);
-	sample->data_page_size = cursor_word_if(body, type & PERF_SAMPLE_DATA_PAGE_SIZE);
-	sample->code_page_size = cursor_word_if(body, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+	sample->phys_addr = word_if(body, type & PERF_SAMPLE_PHYS_ADDR);
+	sample->cgroup = word_if(body, type & PERF_SAMPLE_CGROUP);
+	sample->data_page_size = word_if(body, type & PERF_SAMPLE_DATA_PAGE_SIZE);
+	sample->code_page_size = word_if(body, type & PERF_SAMPLE_CODE_PAGE_SIZE);
 	if (type & PERF_SAMPLE_AUX)
 		sample->aux = read_bytes(body, cursor_u64(body));
 	return decode_rest(body, sample);
@@ -169,8 +177,28 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 	uint64_t type = attr->sample_type;
 
 	clear(sample);
-	sample_decode_head(&body, record, event, sample);
+	sample->pid = sample->tid = sample->cpu = -1;
+	sample->event = event;
+	sample->mode = record_mode(record);
+	sample->has_exact_ip = record->misc & PERF_RECORD_MISC_EXACT_IP;
+	sample->id = word_if(&body, type & PERF_SAMPLE_IDENTIFIER);
+	sample->ip = word_if(&body, type & PERF_SAMPLE_IP);
+	if (type & PERF_SAMPLE_TID) {
+		sample->pid = (int32_t)cursor_u32(&body);
+		sample->tid = (int32_t)cursor_u32(&body);
+	}
+	sample->time = word_if(&body, type & PERF_SAMPLE_TIME);
+	sample->addr = word_if(&body, type & PERF_SAMPLE_ADDR);
+	if (type & PERF_SAMPLE_ID)
+		sample->id = cursor_u64(&body);
+	sample->stream_id = word_if(&body, type & PERF_SAMPLE_STREAM_ID);
+	if (type & PERF_SAMPLE_CPU) {
+		sample->cpu = (int32_t)cursor_u32(&body);
+		sample->stack_end = cursor_u32(&body);
+	}
+	sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : attr->sample_period;
 	if (UNLIKELY(type & PERF_SAMPLE_READ)) {
+		/* With a copy, the cursor can stay in registers. */
 		struct cursor rest = body;
 
 		sample_read_counters(&rest, attr->read_format, &sample->counters);
@@ -178,8 +206,7 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 	}
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		sample->callchain = cursor_words(&body, cursor_u64(&body));
-	return type & ~(SAMPLE_PLAIN_FIELDS | PERF_SAMPLE_READ) ? decode_rare_fields(body, attr, sample)
-								: decode_rest(&body, sample);
+	return type & ~COMMON_FIELDS ? decode_rare_fields(&body, attr, sample) : decode_rest(&body, sample);
 }
 
 /* The copy is its size, and unless that is 0, its bytes and the number of those that are filled. */

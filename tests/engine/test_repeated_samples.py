@@ -1,9 +1,10 @@
 """A sample that repeats an earlier one is counted from a cache, which must not outlive what it says."""
 import json
+from collections import Counter
 
 import pytest
 
-from devkit.perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
+from devkit.perfdata import BASIC, CONTEXT_KERNEL, CONTEXT_USER, KERNEL, Event, Recording, Sample
 
 LEAF, CALLER = 0x400010, 0x800020
 REPEATS = 800
@@ -50,3 +51,21 @@ def test_equal_addresses_in_two_processes_of_one_name_stay_apart(sonde, tmp_path
     recording.write(tmp_path / "perf.data")
     assert totals(sonde("report", "--sort", "dso", "--format", "json", "--jobs", 1)) == {
         "leaf": 2 * REPEATS, "first": REPEATS, "second": REPEATS}
+
+
+def test_frames_get_their_names_whether_they_come_early_or_late(sonde, tmp_path):
+    """The first ones are named while the workers go on, and the stacks are more than the cache holds."""
+    text, functions = 0xffffffff81000000, 500
+    (tmp_path / "kallsyms").write_text(f"{text:x} T _text\n" + "".join(
+        f"{text + 0x100 * (number + 1):x} T f{number}\n" for number in range(functions)))
+    recording = Recording([Event(sample_type=BASIC | Sample.CALLCHAIN)])
+    recording.mmap(-1, text, 1 << 24, "[kernel.kallsyms]_text", text, misc=KERNEL)
+    numbers = [max(time // 4 - time % 2 * 50, 0) for time in range(4 * functions)]
+    for time, number in enumerate(numbers):
+        address = text + 0x100 * (number + 1)
+        recording.sample(7, address, time + 1, misc=KERNEL, callchain=[CONTEXT_KERNEL, address, *[text + 8] * DEEP])
+    recording.write(tmp_path / "perf.data")
+    for jobs in 1, 2, 3:
+        report = json.loads(sonde("report", "--kallsyms", "kallsyms", "--format", "json", "--jobs", jobs).stdout)
+        assert {row["symbol"]: row["total_samples"] for row in report["events"][0]["rows"]} == {
+            "_text": 4 * functions, **Counter(f"f{number}" for number in numbers)}
