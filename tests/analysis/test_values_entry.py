@@ -13,6 +13,7 @@ import pytest
 
 from devkit import perfdata
 from helpers import support
+from helpers.runtimes import as_root, in_container
 from helpers.value_reports import Values, counts_of, every_call, share_of, values, watching
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the expected registers are x86-64's")
@@ -157,6 +158,12 @@ def test_a_jit_function(sonde, compile):
     result = values(sonde, *watching("heavy"), "--", compile("tiny_jit.c"), "plain")
     heavy = result.function("heavy")
     assert heavy["shows"] == "registers" and heavy["samples"] and len(heavy["parameters"]) == 6
+
+
+@as_root
+def test_a_jit_function_in_the_perf_map_of_a_container(sonde, compile):
+    command = in_container(compile("tiny_jit.c"), "map", "", "", "\n")
+    assert values(sonde, *watching("light  of day"), "--", *command).function("light  of day")["samples"]
 
 
 def test_threads_children_exec_and_dlopen_without_privileges(unprivileged, family):

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/remote_memory.h"
 #include "base/text.h"
+#include "format/jit_mapping.h"
 #include "image/code.h"
 #include "image/name_match.h"
 #include "image/names.h"
@@ -36,8 +37,7 @@ static struct error *add_mapping(struct scan *scan, const struct user_mapping *m
 	struct breakpoint_process *process = scan->process;
 	struct breakpoint_module module = { NULL, NULL, mapping->start, mapping->start + mapping->size };
 
-	if (text_ends_with(mapping->path, ".dump") &&
-	    text_starts_with(path_last_part(mapping->path), "jit-")) {
+	if (jit_marker_path_length(mapping->path) == strlen(mapping->path)) {
 		if (!process->dump_path &&
 		    asprintf(&process->dump_path, "/proc/%u/root%s", process->pid, mapping->path) < 0) {
 			process->dump_path = NULL;
@@ -324,11 +324,14 @@ static struct error *read_jit_names(struct scan *scan)
 	struct breakpoint_process *process = scan->process;
 	CLEANUP(notes_free) struct notes ignored = { 0 };
 	CLEANUP(file_close) int fd = open_if_there(process->dump_path);
+	struct proc_status status;
 	char path[64];
 
 	if (fd >= 0)
 		return jitdump_read(fd, process->dump_path, &process->dump, &ignored, take_dump_record, scan);
-	snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%u.map", process->pid, process->pid);
+	if (!process->inner_pid && proc_read_status(process->pid, &status))
+		process->inner_pid = status.inner_tid;
+	snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%u.map", process->pid, process->inner_pid);
 	fd = open_if_there(path);
 	return fd < 0 ? NULL : perf_map_read(fd, path, true, &process->map, &ignored, take_map_entry, scan);
 }

@@ -41,6 +41,7 @@ struct breakpoint_process {
 	u64_vector return_sites; /* then, some that are known from the code */
 	planned_entries planned; /* those whose types are known, if captures are wanted */
 
+	uint32_t inner_pid; /* as it knows itself; 0 until its map is looked for */
 	char *dump_path; /* or NULL */
 	struct jitdump_progress dump;
 	struct perf_map_progress map;
