@@ -49,6 +49,16 @@ static inline uint64_t attach_local_symbol(const struct runtime_attachment *atta
 	return attachment->binary.find(attachment->binary.context, name, SYMBOL_LOCAL);
 }
 
+/*
+ * Returns where the binary's code finds a variable that it exports, or 0 if that is not bound yet. A program
+ * that refers to a library's variable may get a copy of its own, which the library then uses too.
+ */
+uint64_t attach_variable(const struct runtime_attachment *attachment, const char *name);
+
+/* These return 0 if the binary has no segment of that PT_ type, or no dynamic entry with that DT_ tag. */
+uint64_t attach_segment(const struct runtime_attachment *attachment, uint32_t type);
+uint64_t attach_dynamic_value(const struct runtime_attachment *attachment, int64_t tag);
+
 /* Sets `problem`, and returns ATTACH_REFUSED. */
 PRINTF_LIKE(2, 3)
 enum attach_result attach_refuse(struct runtime_attachment *attachment, const char *format, ...);

@@ -86,12 +86,35 @@ static bool keep_name(struct runtime_walk *walk, const char **text)
 	return !*text || (strlen(*text) <= WALK_MAX_TEXT && (*text = walk_keep_text(walk, *text)));
 }
 
+const void *walk_recall_pointer(struct runtime_walk *walk, const void *key, size_t key_size)
+{
+	const void *const *known = walk_recall(walk, key, key_size);
+
+	return known ? *known : NULL;
+}
+
+const void *walk_remember_pointer(struct runtime_walk *walk, const void *key, size_t key_size,
+				  const void *pointer)
+{
+	const void *const *kept =
+		pointer ? walk_remember(walk, key, key_size, &pointer, sizeof(pointer)) : NULL;
+
+	return kept ? *kept : NULL;
+}
+
 const struct runtime_function *walk_function(struct runtime_walk *walk, struct runtime_function function)
 {
 	if (!function.symbol || !keep_name(walk, &function.symbol) || !keep_name(walk, &function.file))
 		return NULL;
 	function.runtime = walk->instance->runtime;
 	return walk_keep(walk, &function, sizeof(function));
+}
+
+const struct runtime_function *walk_intern_function(struct runtime_walk *walk, const void *key,
+						    size_t key_size, struct runtime_function function)
+{
+	return walk_recall_pointer(walk, key, key_size)
+		       ?: walk_remember_pointer(walk, key, key_size, walk_function(walk, function));
 }
 
 static bool keep_lines(struct runtime_walk *walk, struct sonde_jit_code *code)

@@ -79,3 +79,29 @@ MEMORY_READER(uint16_t, u16)
 MEMORY_READER(uint32_t, u32)
 MEMORY_READER(int32_t, i32)
 MEMORY_READER(uint64_t, u64)
+
+/* These read what may well not be there, and leave `failed` as it is. */
+static inline bool memory_peek(struct runtime_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+	bool had_failed = memory->failed, is_read = memory_read(memory, address, bytes, size);
+
+	memory->failed = had_failed;
+	return is_read;
+}
+
+static inline bool memory_peek_uncached(struct runtime_memory *memory, uint64_t address, void *bytes,
+					size_t size)
+{
+	bool had_failed = memory->failed, is_read = memory_read_uncached(memory, address, bytes, size);
+
+	memory->failed = had_failed;
+	return is_read;
+}
+
+static inline uint64_t memory_peek_u64(struct runtime_memory *memory, uint64_t address)
+{
+	uint64_t value;
+
+	memory_peek(memory, address, &value, sizeof(value));
+	return value;
+}

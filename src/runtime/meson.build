@@ -1,5 +1,6 @@
 core_sources += files(
   'attach.c',
+  'attach_elf.c',
   'facts.c',
   'instance.c',
   'libc_thread.c',

@@ -29,7 +29,7 @@ void walk_destroy(struct runtime_walk *walk)
 	free(walk);
 }
 
-void walk_begin(struct runtime_walk *walk, const struct frame_state *registers, bool is_in_kernel)
+void walk_begin(struct runtime_walk *walk, const struct frame_state *registers)
 {
 	const struct frame_convention *convention = frame_convention(walk->arch);
 
@@ -37,7 +37,6 @@ void walk_begin(struct runtime_walk *walk, const struct frame_state *registers, 
 	walk->program_counter = registers->registers[convention->program_counter];
 	walk->stack_pointer = registers->registers[convention->stack_pointer];
 	walk->frame_pointer = registers->registers[convention->frame_pointer];
-	walk->is_in_kernel = is_in_kernel;
 	walk->frames.count = walk->segments.count = 0;
 	walk->is_cut = walk->lacks_memory = false;
 }
@@ -71,6 +70,14 @@ void walk_release_thread(struct runtime_walk *walk)
 	walk->released = clock_now(walk->clock);
 	/* What is read from here on is read once, so the next walk has no use for it. */
 	memory_note_habit(&walk->memory, &walk->thread->habit);
+}
+
+bool walk_is_in_register(const struct runtime_walk *walk, uint64_t value)
+{
+	for (unsigned number = 0; number < FRAME_REGISTERS; number++)
+		if (walk->registers.known >> number & 1 && walk->registers.registers[number] == value)
+			return true;
+	return false;
 }
 
 bool walk_read_file(struct runtime_walk *walk, const char *path, size_t max_size, struct buffer *out)

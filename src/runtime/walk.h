@@ -58,7 +58,6 @@ struct runtime_walk {
 	/* The user registers. A thread that was found blocked has no frame pointer. */
 	uint64_t program_counter, stack_pointer, frame_pointer;
 	struct frame_state registers; /* all that are known, by DWARF number; it has no stack */
-	bool is_in_kernel;
 	struct buffer scratch[4]; /* for the runtime; empty at the start of each walk */
 
 	/* The runtime leaves the rest alone. */
@@ -80,13 +79,34 @@ MUST_USE struct runtime_walk *walk_create(enum arch arch, clockid_t clock);
 void walk_destroy(struct runtime_walk *walk);
 
 /* Sets the registers, and drops the frames of earlier walks. */
-void walk_begin(struct runtime_walk *walk, const struct frame_state *registers, bool is_in_kernel);
+void walk_begin(struct runtime_walk *walk, const struct frame_state *registers);
 
 /* Adds the thread's frames in one runtime. Returns false if they cannot be established. */
 MUST_USE bool walk_run(struct runtime_walk *walk, struct runtime_instance *instance,
 		       struct runtime_thread *thread, struct remote_memory memory);
 
 /* The rest is for runtimes. */
+
+enum {
+	WALK_LINK_REGISTER = 30 /* of aarch64 */
+};
+
+/* A register of the sampled thread by its DWARF number, or 0 if it is not known. */
+static inline uint64_t walk_register(const struct runtime_walk *walk, unsigned number)
+{
+	uint64_t value = 0;
+
+	frame_state_register(&walk->registers, number, &value);
+	return value;
+}
+
+bool walk_is_in_register(const struct runtime_walk *walk, uint64_t value);
+
+/* A return address without the signature of aarch64's pointer authentication. */
+static inline uint64_t walk_code_address(const struct runtime_walk *walk, uint64_t word)
+{
+	return walk->arch == ARCH_AARCH64 ? word & ((1ULL << 48) - 1) : word;
+}
 
 /*
  * These two return false if the walk is full. The runtime then ends the segment, and returns true: the stack
@@ -142,8 +162,17 @@ const void *walk_remember(struct runtime_walk *walk, const void *key, size_t key
 const void *walk_keep(struct runtime_walk *walk, const void *bytes, size_t size);
 const char *walk_keep_text(struct runtime_walk *walk, const char *text);
 
+/* For a fact that is a pointer to what is kept already. A NULL one is not remembered. */
+const void *walk_recall_pointer(struct runtime_walk *walk, const void *key, size_t key_size);
+const void *walk_remember_pointer(struct runtime_walk *walk, const void *key, size_t key_size,
+				  const void *pointer);
+
 /* Like walk_keep(), with the texts. NULL too for a text longer than WALK_MAX_TEXT. */
 const struct runtime_function *walk_function(struct runtime_walk *walk, struct runtime_function function);
+
+/* Returns the function that is kept for the key, which is walk_function()'s copy the first time. */
+const struct runtime_function *walk_intern_function(struct runtime_walk *walk, const void *key,
+						    size_t key_size, struct runtime_function function);
 
 /* Like walk_keep(), with all that `code` points to. Its `bytes` are sonde's own copy, and must be set. */
 const struct runtime_code *walk_keep_code(struct runtime_walk *walk, const struct sonde_jit_code *code);

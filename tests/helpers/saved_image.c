@@ -162,7 +162,7 @@ bool saved_image_walk(const struct saved_image *image, struct runtime_walk *walk
 		abort();
 	thread->inner_tid = image->head.tid;
 	thread->robust_list = image->head.robust_list;
-	walk_begin(walk, &image->head.registers, false);
+	walk_begin(walk, &image->head.registers);
 
 	bool is_whole = walk_run(walk, instance, thread, memory);
 

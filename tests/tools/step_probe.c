@@ -121,7 +121,7 @@ static void print_walk(struct runtime_walk *walk, struct runtime_instance *insta
 	require(thread, "out of memory");
 	thread->inner_tid = pid;
 	syscall(SYS_get_robust_list, pid, &thread->robust_list, &size);
-	walk_begin(walk, &registers, false);
+	walk_begin(walk, &registers);
 
 	bool is_whole = walk_run(walk, instance, thread, remote_memory_of_task(pid));
 

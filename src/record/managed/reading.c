@@ -187,7 +187,7 @@ static bool walk_all(struct runtime_walk *walk, const struct sample *sample,
 		return false;
 	frame_state_take_registers(&registers, frame_convention(walk->arch), sample->user_registers.mask,
 				   sample->user_registers.values.bytes);
-	walk_begin(walk, &registers, sample->mode != PERF_RECORD_MISC_USER);
+	walk_begin(walk, &registers);
 	for (size_t i = 0; i < MAX_RUNTIMES && instances->items[i]; i++)
 		if (!walk_thread(walk, instances->items[i], sample->tid))
 			return false;

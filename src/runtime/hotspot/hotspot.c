@@ -80,10 +80,8 @@ static void ask_for_exact_lines(struct runtime_attachment *attachment, const str
 	if (!attachment->is_launched || exact.is_set || !exact.address) {
 		snprintf(attachment->caveat, sizeof(attachment->caveat),
 			 "The JVM runs without DebugNonSafepoints. Compiled methods and their callers are "
-			 "exact, "
-			 "but the sampled line and inlined method are those of a call or safepoint nearby. "
-			 "For "
-			 "exact ones, start java with -XX:+UnlockDiagnosticVMOptions "
+			 "exact, but the sampled line and inlined method are those of a call or safepoint "
+			 "nearby. For exact ones, start java with -XX:+UnlockDiagnosticVMOptions "
 			 "-XX:+DebugNonSafepoints.");
 	} else if (thread_count > 1 || !find_flag(memory, vm, "PrintFlagsFinal").is_on) {
 		attachment->patch.address = exact.address;

@@ -96,12 +96,10 @@ static void put_lines(struct runtime_walk *walk, const struct method_header *hea
 	for (int left = MAX_LINES; left && (step = memory_u8(&walk->memory, address++)); left--) {
 		if (step == LONG_STEP) {
 			struct cursor cursor = cursor_over(bytes, sizeof(bytes), false);
-			bool had_failed = walk->memory.failed;
 
 			/* The last of these may lie beyond what is mapped. */
 			for (size_t i = 0; i < sizeof(bytes); i++)
-				bytes[i] = memory_u8(&walk->memory, address + i);
-			walk->memory.failed = had_failed;
+				memory_peek(&walk->memory, address + i, &bytes[i], 1);
 			start.index += cursor_signed5(&cursor, walk->layout);
 			start.line += cursor_signed5(&cursor, walk->layout);
 			address += sizeof(bytes) - cursor.left;
@@ -179,20 +177,20 @@ const struct java_method *method_find(struct runtime_walk *walk, const struct me
 		uint64_t fact, epoch;
 		struct method_header header;
 	} key = { FACT_METHOD, epoch, *header };
-	const struct java_method *const *known = walk_recall(walk, &key, sizeof(key));
+	const struct java_method *known = walk_recall_pointer(walk, &key, sizeof(key));
 	struct buffer *bytes = &walk->scratch[ARRAY_SIZE(walk->scratch) - 1];
 	struct content content;
 
 	if (known)
-		return *known;
+		return known;
 	if (!read_content(walk, header, bytes, &content))
 		return NULL;
 
 	const struct java_method *method =
 		walk_recall(walk, bytes->bytes, bytes->size) ?: keep_content(walk, bytes, content);
 
-	if (method && epoch != ABSENT)
-		walk_remember(walk, &key, sizeof(key), &method, sizeof(void *));
+	if (epoch != ABSENT)
+		walk_remember_pointer(walk, &key, sizeof(key), method);
 	return method;
 }
 

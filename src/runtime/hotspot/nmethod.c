@@ -283,10 +283,10 @@ const struct runtime_code *nmethod_code(struct runtime_walk *walk, const struct 
 					uint64_t epoch)
 {
 	const uint64_t key[] = { FACT_NMETHOD, blob->start, blob->end, blob->method, blob->compile_id };
-	const struct runtime_code *const *known = walk_recall(walk, key, sizeof(key));
+	const struct runtime_code *known = walk_recall_pointer(walk, key, sizeof(key));
 
 	if (known)
-		return *known;
+		return known;
 
 	struct decoder decoder = { walk, epoch };
 	const struct runtime_code *code = decode(&decoder, blob);
@@ -295,6 +295,5 @@ const struct runtime_code *nmethod_code(struct runtime_walk *walk, const struct 
 	vector_free(&decoder.lines);
 	vector_free(&decoder.calls);
 	vector_free(&decoder.links);
-	known = code ? walk_remember(walk, key, sizeof(key), &code, sizeof(void *)) : NULL;
-	return known ? *known : NULL;
+	return walk_remember_pointer(walk, key, sizeof(key), code);
 }

@@ -120,10 +120,7 @@ const struct runtime_code *stub_code(struct runtime_walk *walk, const struct cod
 	}
 
 	const uint64_t key[] = { FACT_STUB, stub.start, stub.end, stub.name };
-	const struct runtime_code *const *known = walk_recall(walk, key, sizeof(key));
-	const struct runtime_code *code = known ? *known : keep_stub(walk, stub, name);
 
-	if (!known && code)
-		known = walk_remember(walk, key, sizeof(key), &code, sizeof(void *));
-	return known ? *known : NULL;
+	return walk_recall_pointer(walk, key, sizeof(key))
+		       ?: walk_remember_pointer(walk, key, sizeof(key), keep_stub(walk, stub, name));
 }

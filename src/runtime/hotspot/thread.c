@@ -95,9 +95,8 @@ static void search_list(struct runtime_walk *walk, struct java_thread *thread)
 static void find_elsewhere(struct runtime_walk *walk, struct java_thread *thread)
 {
 	const struct hotspot_layout *layout = walk->layout;
-	uint64_t *hints = walk->thread->hints, in_register = 0;
+	uint64_t *hints = walk->thread->hints, in_register = walk_register(walk, layout->thread_register);
 
-	frame_state_register(&walk->registers, layout->thread_register, &in_register);
 	if (!(hotspot_is_generated(layout, walk->program_counter) && is_sampled(walk, in_register, thread)) &&
 	    !is_sampled(walk, hints[HINT_THREAD], thread)) {
 		hints[HINT_MISSES]++;

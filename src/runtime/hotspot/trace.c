@@ -21,11 +21,7 @@ uint64_t trace_load(struct runtime_walk *walk, const struct trace_path *path, ui
 			return path->stores[i].value;
 
 	/* A value may be loaded that the path does not need. */
-	bool had_failed = walk->memory.failed;
-	uint64_t value = memory_u64(&walk->memory, address);
-
-	walk->memory.failed = had_failed;
-	return value;
+	return memory_peek_u64(&walk->memory, address);
 }
 
 enum trace_step trace_store(struct trace_path *path, uint64_t address, uint64_t value)

@@ -277,12 +277,10 @@ enum attach_result vm_structs_read(struct runtime_attachment *attachment, struct
 
 bool hotspot_text_starts(struct runtime_memory *memory, uint64_t address, const char *prefix, size_t size)
 {
-	bool had_failed = memory->failed;
 	size_t same = 0;
 	char byte;
 
-	while (same < size && memory_read(memory, address + same, &byte, 1) && byte == prefix[same])
+	while (same < size && memory_peek(memory, address + same, &byte, 1) && byte == prefix[same])
 		same++;
-	memory->failed = had_failed;
 	return same == size;
 }

@@ -1,4 +1,5 @@
 /* Takes the version from PHP's modules, and holds that version's layout against the process. */
+#include <elf.h>
 #include <stdio.h>
 
 #include "runtime/php/binary.h"
@@ -40,11 +41,11 @@ static enum php_opline find_opline(const struct runtime_attachment *attachment, 
 
 static void find_addresses(const struct runtime_attachment *attachment, struct php_layout *layout)
 {
-	layout->executor_globals = php_binary_variable(attachment, "executor_globals");
-	layout->execute_hook = php_binary_variable(attachment, "zend_execute_ex");
-	layout->frameless_functions = php_binary_variable(attachment, "zend_flf_functions");
-	layout->shared_globals = php_binary_variable(attachment, "smm_shared_globals");
-	layout->loader_debug = php_binary_loader_debug(attachment);
+	layout->executor_globals = attach_variable(attachment, "executor_globals");
+	layout->execute_hook = attach_variable(attachment, "zend_execute_ex");
+	layout->frameless_functions = attach_variable(attachment, "zend_flf_functions");
+	layout->shared_globals = attach_variable(attachment, "smm_shared_globals");
+	layout->loader_debug = attach_dynamic_value(attachment, DT_DEBUG);
 	layout->loop = php_binary_function(attachment, "execute_ex");
 	layout->entries[ENTRY_SCRIPT] = php_binary_function(attachment, "zend_execute");
 	layout->entries[ENTRY_CALLBACK] = php_binary_function(attachment, "zend_call_function");
@@ -71,7 +72,7 @@ static enum attach_result verify(struct runtime_attachment *attachment, uint64_t
 	const struct php_layout *layout = attachment->layout;
 	struct runtime_memory *memory = attachment->memory;
 	uint64_t table =
-		memory_u64(memory, php_binary_variable(attachment, "compiler_globals") + CG_FUNCTION_TABLE);
+		memory_u64(memory, attach_variable(attachment, "compiler_globals") + CG_FUNCTION_TABLE);
 	uint64_t function = first_function(memory, table),
 		 module = memory_u64(memory, function + layout->at.module);
 	uint64_t limit = layout->executor_globals + EG_SYMTABLE_CACHE_LIMIT,
@@ -95,7 +96,7 @@ enum attach_result php_attach(struct runtime_attachment *attachment)
 
 	if (!attach_symbol(attachment, "zend_ast_process"))
 		return attach_refuse(attachment, "it is older than PHP 7, and sonde knows 8.0 to 8.5");
-	layout->module_registry = php_binary_variable(attachment, "module_registry");
+	layout->module_registry = attach_variable(attachment, "module_registry");
 
 	/* Core comes first, and has only the engine's version. */
 	uint64_t core = php_find_module(memory, layout->module_registry, "core");

@@ -3,12 +3,6 @@
 
 #include "runtime/php/layout.h"
 
-/* The address of an exported variable. A program that embeds libphp may have moved it into its own data. */
-uint64_t php_binary_variable(const struct runtime_attachment *attachment, const char *name);
-
-/* The value of DT_DEBUG. */
-uint64_t php_binary_loader_debug(const struct runtime_attachment *attachment);
-
 /* An exported function, up to the next one that has unwind information. */
 struct php_range php_binary_function(const struct runtime_attachment *attachment, const char *name);
 

@@ -19,10 +19,8 @@ enum {
 static uint64_t register_value(const struct runtime_walk *walk, unsigned after)
 {
 	unsigned first = walk->arch == ARCH_AARCH64 ? AARCH64_FRAME_REGISTER : X86_FRAME_REGISTER;
-	uint64_t value = 0;
 
-	frame_state_register(&walk->registers, first + after, &value);
-	return value;
+	return walk_register(walk, first + after);
 }
 
 uint64_t php_frame_register(const struct runtime_walk *walk)
@@ -75,12 +73,9 @@ static uint64_t throwing_opline(struct runtime_walk *walk, const struct php_fram
 static bool is_switching(struct runtime_walk *walk, const struct php_frame *frame)
 {
 	uint64_t other = register_value(walk, 0);
-	bool had_failed = walk->memory.failed;
-	bool is_callee = other > frame->address && other - frame->address < VM_PAGE_SIZE && other % 16 == 0 &&
-			 memory_u64(&walk->memory, other + EX_PREV) == frame->address;
 
-	walk->memory.failed = had_failed;
-	return is_callee;
+	return other > frame->address && other - frame->address < VM_PAGE_SIZE && other % 16 == 0 &&
+	       memory_peek_u64(&walk->memory, other + EX_PREV) == frame->address;
 }
 
 /*

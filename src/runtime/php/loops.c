@@ -10,15 +10,8 @@ enum {
 	EXIT_STUB_MIN = 0x100,
 	EXIT_STUB_MAX = 0x120,
 	STUB_FRAME = 16,
-	STUBS_SIZE = 4096,
-	LINK_REGISTER = 30
+	STUBS_SIZE = 4096
 };
-
-/* Without a signature of pointer authentication. */
-static uint64_t code_address(const struct runtime_walk *walk, uint64_t word)
-{
-	return walk->arch == ARCH_AARCH64 ? word & ((1ULL << 48) - 1) : word;
-}
 
 /* A debugger that replaces the loop calls it for every function, from code of its own. */
 struct php_search php_search_begin(struct runtime_walk *walk, struct php_range jit)
@@ -32,14 +25,6 @@ struct php_search php_search_begin(struct runtime_walk *walk, struct php_range j
 				    walk->frame_pointer };
 }
 
-bool php_is_in_a_register(const struct runtime_walk *walk, uint64_t value)
-{
-	for (unsigned number = 0; number < FRAME_REGISTERS; number++)
-		if (walk->registers.known >> number & 1 && walk->registers.registers[number] == value)
-			return true;
-	return false;
-}
-
 static bool holds_token(struct runtime_walk *walk, uint64_t slot, uint64_t token)
 {
 	const struct php_loop_frame *frame = &((const struct php_layout *)walk->layout)->loop_frame;
@@ -49,7 +34,7 @@ static bool holds_token(struct runtime_walk *walk, uint64_t slot, uint64_t token
 		if (memory_u64(&walk->memory, at) == token)
 			return true;
 	/* The loop has not saved the registers yet, or has restored them. */
-	return start > slot - TOKEN_BELOW && php_is_in_a_register(walk, token);
+	return start > slot - TOKEN_BELOW && walk_is_in_register(walk, token);
 }
 
 static enum php_loop_state state_at(const struct runtime_walk *walk, const struct php_search *search,
@@ -102,8 +87,8 @@ static void look_inside_aarch64(struct runtime_walk *walk, const struct php_sear
 		loop->place = walk->stack_pointer;
 		loop->state = state_at(walk, search, walk->program_counter);
 		loop->is_sampled = loop->state != LOOP_UNCERTAIN;
-		if (!loop->is_sampled && !frame_state_register(&walk->registers, LINK_REGISTER, &link))
-			loop->state = state_at(walk, search, code_address(walk, link));
+		if (!loop->is_sampled && !frame_state_register(&walk->registers, WALK_LINK_REGISTER, &link))
+			loop->state = state_at(walk, search, walk_code_address(walk, link));
 		return;
 	}
 	for (uint64_t record = search->record, next; record < own; record = next) {
@@ -112,8 +97,8 @@ static void look_inside_aarch64(struct runtime_walk *walk, const struct php_sear
 			return;
 		if (next == own) {
 			loop->place = record + 16;
-			loop->state = state_at(walk, search,
-					       code_address(walk, memory_u64(&walk->memory, record + 8)));
+			loop->state = state_at(
+				walk, search, walk_code_address(walk, memory_u64(&walk->memory, record + 8)));
 		}
 	}
 }
@@ -155,7 +140,7 @@ static struct php_loop search_stack(struct runtime_walk *walk, const struct php_
 	     start += CHUNK) {
 		for (size_t i = start < search->from ? (search->from - start) / 8 : 0; i < ARRAY_SIZE(words);
 		     i++) {
-			uint64_t slot = start + 8 * i, address = code_address(walk, words[i]);
+			uint64_t slot = start + 8 * i, address = walk_code_address(walk, words[i]);
 
 			if (!is_in_entry(walk->layout, address))
 				continue;
@@ -181,8 +166,8 @@ static bool is_without_record(const struct runtime_walk *walk, const struct php_
 
 	return walk->arch == ARCH_AARCH64 && search->end && search->from <= walk->stack_pointer &&
 	       php_range_has(layout->loop, walk->program_counter) &&
-	       !frame_state_register(&walk->registers, LINK_REGISTER, &link) &&
-	       php_range_has(layout->entries[frame->entry], code_address(walk, link));
+	       !frame_state_register(&walk->registers, WALK_LINK_REGISTER, &link) &&
+	       php_range_has(layout->entries[frame->entry], walk_code_address(walk, link));
 }
 
 struct php_loop php_search_next(struct runtime_walk *walk, struct php_search *search,

@@ -35,5 +35,3 @@ struct php_search php_search_begin(struct runtime_walk *walk, struct php_range j
 /* The loop of `frame`. The search stops at that of `outer`, which may be NULL. It never fails the walk. */
 struct php_loop php_search_next(struct runtime_walk *walk, struct php_search *search,
 				const struct php_frame *frame, const struct php_frame *outer);
-
-bool php_is_in_a_register(const struct runtime_walk *walk, uint64_t value);

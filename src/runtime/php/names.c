@@ -56,15 +56,8 @@ const struct runtime_function *php_name_function(struct runtime_walk *walk, uint
 	if (key->failed || memory->failed)
 		return NULL;
 
-	const struct runtime_function *const *known = walk_recall(walk, key->bytes, key->size);
-
-	if (known)
-		return *known;
-
-	const struct runtime_function *made = walk_function(
-		walk, (struct runtime_function){ key->bytes, is_internal ? NULL : key->bytes + file, line,
-						 .is_label = is_internal });
-
-	known = made ? walk_remember(walk, key->bytes, key->size, &made, sizeof(void *)) : NULL;
-	return known ? *known : NULL;
+	return walk_intern_function(walk, key->bytes, key->size,
+				    (struct runtime_function){ key->bytes,
+							       is_internal ? NULL : key->bytes + file, line,
+							       .is_label = is_internal });
 }

@@ -98,7 +98,7 @@ static bool is_linked(const struct chain *chain, const struct php_frame *caller)
 {
 	struct runtime_walk *walk = chain->walk;
 	uint64_t address = caller < chain->end ? caller->address : 0;
-	bool is_kept = php_is_in_a_register(walk, address);
+	bool is_kept = walk_is_in_register(walk, address);
 
 	for (uint64_t offset = 0; offset < 64 && !is_kept; offset += 8)
 		is_kept = memory_u64(&walk->memory, walk->stack_pointer + offset) == address;

@@ -1,7 +1,6 @@
 /* Finds the version of a CPython, and with that its layout. */
 #include <stdio.h>
 
-#include "runtime/python/binding.h"
 #include "runtime/python/layout.h"
 
 enum {
@@ -93,7 +92,7 @@ static bool is_bound(struct runtime_attachment *attachment, struct python_layout
 {
 	char cookie[sizeof(debug_cookie)];
 
-	layout->runtime = python_bound_variable(attachment, "_PyRuntime");
+	layout->runtime = attach_variable(attachment, "_PyRuntime");
 	if (!layout->runtime || layout->minor < 13)
 		return layout->runtime;
 	memory_read(attachment->memory, layout->runtime, cookie, sizeof(cookie));
@@ -107,7 +106,7 @@ enum attach_result python_attach(struct runtime_attachment *attachment)
 {
 	struct python_layout *layout = attachment->layout;
 
-	layout->code_type = python_bound_variable(attachment, "PyCode_Type");
+	layout->code_type = attach_variable(attachment, "PyCode_Type");
 	if (!is_loaded(attachment, layout->code_type))
 		return ATTACH_LATER;
 

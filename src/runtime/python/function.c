@@ -77,7 +77,8 @@ static void decode_text(struct cursor *key, struct text_shape shape, struct buff
 						    : cursor_u32(key));
 }
 
-static const void *decode_key(struct runtime_walk *walk, const struct buffer *key, struct key_end end)
+static const struct runtime_function *decode_key(struct runtime_walk *walk, const struct buffer *key,
+						 struct key_end end)
 {
 	struct buffer *text = &walk->scratch[PYTHON_SCRATCH_EXTRA];
 	struct cursor characters = cursor_over(key->bytes, key->size, false);
@@ -96,11 +97,10 @@ static const void *decode_key(struct runtime_walk *walk, const struct buffer *ke
 	if (text->failed)
 		return NULL;
 
-	const struct runtime_function *function = walk_function(
-		walk, (struct runtime_function){ symbol, end.file.length ? symbol + file_start : NULL,
-						 end.first_line });
-
-	return function ? walk_remember(walk, key->bytes, key->size, &function, sizeof(const void *)) : NULL;
+	return walk_intern_function(walk, key->bytes, key->size,
+				    (struct runtime_function){ symbol,
+							       end.file.length ? symbol + file_start : NULL,
+							       end.first_line });
 }
 
 const struct runtime_function *python_function(struct runtime_walk *walk, const struct python_piece *name,
@@ -117,8 +117,7 @@ const struct runtime_function *python_function(struct runtime_walk *walk, const 
 	if (key->failed || walk->memory.failed)
 		return NULL;
 
-	const struct runtime_function *const *known =
-		walk_recall(walk, key->bytes, key->size) ?: decode_key(walk, key, end);
+	const struct runtime_function *const *known = walk_recall(walk, key->bytes, key->size);
 
-	return known ? *known : NULL;
+	return known ? *known : decode_key(walk, key, end);
 }

@@ -155,16 +155,6 @@ static bool is_whole(const struct chain *chain)
 	       chain->top <= chain->chunk + PYTHON_CHUNK_DATA + 8;
 }
 
-static bool is_in_register(const struct runtime_walk *walk, uint64_t wanted)
-{
-	uint64_t value;
-
-	for (unsigned number = 0; number < FRAME_REGISTERS; number++)
-		if (!frame_state_register(&walk->registers, number, &value) && value == wanted)
-			return true;
-	return false;
-}
-
 bool python_read_interpreter_frames(struct runtime_walk *walk, uint64_t state)
 {
 	const struct python_layout *layout = walk->layout;
@@ -191,7 +181,7 @@ bool python_read_interpreter_frames(struct runtime_walk *walk, uint64_t state)
 		return false;
 	if (follow_cframes(&chain, state, cframe))
 		return is_whole(&chain);
-	if (!outer || !python_is_in_prologue(walk) || !is_in_register(walk, outer))
+	if (!outer || !python_is_in_prologue(walk) || !walk_is_in_register(walk, outer))
 		return false;
 
 	/* The call has linked its cframe, but not yet its frame. The register shows that `outer` is not

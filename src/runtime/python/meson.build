@@ -1,6 +1,5 @@
 core_sources += files(
   'attach.c',
-  'binding.c',
   'code.c',
   'frame_objects.c',
   'function.c',

@@ -38,19 +38,6 @@ static bool waits_for_gil(struct runtime_walk *walk, const struct python_states 
 	return false;
 }
 
-static void add_gil_label(struct runtime_walk *walk)
-{
-	static const struct runtime_function label = { "[GIL wait]", .is_label = true, .is_gil_wait = true };
-	const struct runtime_function *const *kept = walk_recall(walk, "GIL", 3);
-
-	if (!kept) {
-		const struct runtime_function *function = walk_function(walk, label);
-
-		kept = function ? walk_remember(walk, "GIL", 3, &function, sizeof(const void *)) : NULL;
-	}
-	walk_add_function(walk, kept ? *kept : NULL, 0);
-}
-
 /* Interpreters call each other, so a further state's frames go among the others by their anchors. */
 static void merge_frames(struct runtime_walk *walk, size_t first)
 {
@@ -83,12 +70,14 @@ static bool read_frames(struct runtime_walk *walk, const struct python_states *s
 
 bool python_walk(struct runtime_walk *walk)
 {
+	static const struct runtime_function gil_wait = { "[GIL wait]", .is_label = true,
+							  .is_gil_wait = true };
 	struct python_states states;
 
 	if (libc_thread_is_outdated(walk) || !python_find_states(walk, &states) ||
 	    !read_frames(walk, &states))
 		return false;
 	if (waits_for_gil(walk, &states))
-		add_gil_label(walk);
+		walk_add_function(walk, walk_intern_function(walk, "GIL", 3, gil_wait), 0);
 	return python_add_frames(walk);
 }

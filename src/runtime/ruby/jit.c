@@ -3,7 +3,6 @@
 enum {
 	PROBE_STEP = 1 << 20,
 	MAX_CODE_SIZE = 2047 << 20,
-	MAX_FILL_PROBES = 32,
 	FIRST_PAGE_REACH = 36 << 10, /* how far the code may start before its exit */
 	LOOP_REACH = 1024, /* the most that the loop's frames take under their tag */
 	ENTRY_SIZE = 24, /* three saved registers */
@@ -14,20 +13,10 @@ enum {
 	 * Registers, by their DWARF numbers. The first two have the control frame that generated code runs.
 	 */
 	FRAME_IN_R13 = 13,
-	FRAME_IN_X19 = 19,
-	LINK_REGISTER = 30
+	FRAME_IN_X19 = 19
 };
 
 static const uint64_t FILLING = 0x1e1e1e1e1e1e1e1e;
-
-static bool probe(struct runtime_memory *memory, uint64_t address, uint64_t *word)
-{
-	bool had_failed = memory->failed,
-	     is_readable = memory_read_uncached(memory, address, word, sizeof(*word));
-
-	memory->failed = had_failed;
-	return is_readable;
-}
 
 /* The range is a whole number of steps long, and its unused end is still filled. */
 static uint64_t end_of_filling(struct runtime_walk *walk, uint64_t start)
@@ -38,7 +27,8 @@ static uint64_t end_of_filling(struct runtime_walk *walk, uint64_t start)
 	if (known)
 		return *known;
 	for (uint64_t at = start + PROBE_STEP;
-	     at - start < MAX_CODE_SIZE && probe(&walk->memory, at - 8, &word); at += PROBE_STEP)
+	     at - start < MAX_CODE_SIZE && memory_peek_uncached(&walk->memory, at - 8, &word, sizeof(word));
+	     at += PROBE_STEP)
 		if (word == FILLING)
 			end = at;
 	walk_remember(walk, key, sizeof(key), &end, sizeof(end));
@@ -61,7 +51,7 @@ struct ruby_jit ruby_jit_around(struct runtime_walk *walk, uint64_t first_code, 
 	if (*reached - first_code >= MAX_CODE_SIZE)
 		*reached = first_code;
 	while (*reached + PROBE_STEP - first_code < MAX_CODE_SIZE &&
-	       probe(&walk->memory, *reached + PROBE_STEP, &word))
+	       memory_peek_uncached(&walk->memory, *reached + PROBE_STEP, &word, sizeof(word)))
 		*reached += PROBE_STEP;
 	return (struct ruby_jit){ walk, first_code, first_code - FIRST_PAGE_REACH, *reached + PROBE_STEP,
 				  is_zjit };
@@ -82,21 +72,17 @@ bool ruby_jit_is_pushing(const struct ruby_jit *jit, uint64_t frame)
 {
 	struct runtime_walk *walk = jit->walk;
 	const struct ruby_version *version = &((const struct ruby_layout *)walk->layout)->version;
-	uint64_t running = 0;
+	uint64_t running = walk_register(walk, walk->arch == ARCH_AARCH64 ? FRAME_IN_X19 : FRAME_IN_R13);
 
-	frame_state_register(&walk->registers, walk->arch == ARCH_AARCH64 ? FRAME_IN_X19 : FRAME_IN_R13,
-			     &running);
 	return running == frame + version->frame_size || (version->has_filled_code && has_just_pushed(walk));
 }
 
 /* Whether an x86-64 call ends there. `target` is 0 unless the call is direct. */
 static bool follows_call(struct runtime_memory *memory, uint64_t address, uint64_t *target)
 {
-	bool had_failed = memory->failed;
 	uint8_t code[6];
 
-	memory_read(memory, address - sizeof(code), code, sizeof(code));
-	memory->failed = had_failed;
+	memory_peek(memory, address - sizeof(code), code, sizeof(code));
 
 	bool is_indirect = (code[4] == 0xff && (code[5] & 0xf8) == 0xd0) ||
 			   (code[3] == 0xff && (code[4] & 0xf8) == 0x50) ||
@@ -189,10 +175,8 @@ static bool find_by_records(const struct ruby_jit *jit, uint64_t low, uint64_t t
 			    struct ruby_jit_frames *frames)
 {
 	struct runtime_walk *walk = jit->walk;
-	uint64_t record = walk->frame_pointer, link = 0, words[2];
+	uint64_t record = walk->frame_pointer, link = walk_register(walk, WALK_LINK_REGISTER), words[2];
 	bool is_innermost = low == walk->stack_pointer;
-
-	frame_state_register(&walk->registers, LINK_REGISTER, &link);
 
 	bool is_inside = is_leaf || (is_innermost && ruby_jit_contains(jit, link));
 
@@ -200,7 +184,7 @@ static bool find_by_records(const struct ruby_jit *jit, uint64_t low, uint64_t t
 	for (size_t i = 0; i < MAX_RECORDS && record >= walk->stack_pointer && record < tag; i++) {
 		memory_read(&walk->memory, record, words, sizeof(words));
 
-		uint64_t address = words[1] & ((1ULL << 48) - 1); /* without its signature */
+		uint64_t address = walk_code_address(walk, words[1]);
 
 		if (record >= low && ruby_jit_contains(jit, address)) {
 			if (!is_inside || (!is_leaf && !i && address == link))

@@ -30,11 +30,7 @@ const struct runtime_function *ruby_function(struct runtime_walk *walk, struct r
 	if (key->failed || walk->memory.failed)
 		return NULL;
 
-	const struct runtime_function *const *known = walk_recall(walk, key->bytes, key->size), *made;
-
-	if (!known && (made = walk_function(walk, function)))
-		known = walk_remember(walk, key->bytes, key->size, &made, sizeof(void *));
-	return known ? *known : NULL;
+	return walk_intern_function(walk, key->bytes, key->size, function);
 }
 
 /* A block's method is in the outermost environment that it sees, behind $~ and $_ if the method uses them. */

@@ -1,7 +1,7 @@
 /*
  * CRuby. Each fiber has an array of control frames, for methods in Ruby and in C alike, which grows
- *downwards. A frame that was called from C is marked, and ends the frames of one call of the interpreter's
- *loop.
+ * downwards. A frame that was called from C is marked, and ends the frames of one call of the
+ * interpreter's loop.
  *
  *	thread.h   finds the fiber       place.h   names a frame
  *	tags.h     finds the loops       jit.h     finds the generated code that a loop has called

@@ -53,9 +53,9 @@ static bool is_heap_page(struct v8_walk *v8, uint64_t page)
 {
 	uint64_t words[HEAP_PAGE_WORDS];
 
-	return v8_peek_bytes(v8, page, words, sizeof(words)) &&
+	return memory_peek_uncached(v8->memory, page, words, sizeof(words)) &&
 	       (names_heap(v8, words) ||
-		(words[1] % 8 == 0 && v8_peek_bytes(v8, words[1], words, sizeof(words)) &&
+		(words[1] % 8 == 0 && memory_peek_uncached(v8->memory, words[1], words, sizeof(words)) &&
 		 names_heap(v8, words)));
 }
 

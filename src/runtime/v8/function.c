@@ -94,24 +94,21 @@ static const struct runtime_function *interpreted_in(struct v8_walk *v8, const s
 						     const char *file)
 {
 	struct v8_key key = { FACT_INTERPRETED, { (uintptr_t)function, (uintptr_t)file } };
-	const struct runtime_function *const *known = v8_recall(v8, &key);
+	const struct runtime_function *known = walk_recall_pointer(v8->walk, &key, sizeof(key));
 	CLEANUP(buffer_free) struct buffer symbol = { 0 };
 
 	if (known)
-		return *known;
+		return known;
 
 	struct v8_location start = v8_original_location(function->script, function->start);
 	const char *kind = !function->is_top_level ? "JS" : function->script->is_eval ? "Eval" : "Script";
 
 	buffer_printf(&symbol, "%s:~%s", kind, function->name);
 
-	const struct runtime_function *kept =
-		walk_function(v8->walk, (struct runtime_function){ buffer_text(&symbol), file,
-								   start.file == file ? start.line : 0 });
+	struct runtime_function made = { buffer_text(&symbol), file, start.file == file ? start.line : 0 };
 
-	known = kept && !symbol.failed ? walk_remember(v8->walk, &key, sizeof(key), &kept, sizeof(void *))
-				       : NULL;
-	return known ? *known : v8_fail(v8);
+	known = symbol.failed ? NULL : walk_intern_function(v8->walk, &key, sizeof(key), made);
+	return known ?: v8_fail(v8);
 }
 
 /* V8 leaves the table out of some bytecode until it needs it. Such a frame has its file, but no line. */

@@ -22,8 +22,7 @@ enum string_shape {
 	SEQUENTIAL,
 	CONS,
 	EXTERNAL,
-	SLICED,
-	THIN = 5
+	SLICED /* the only other is a thin string, which just points to one of these */
 };
 
 uint64_t v8_item(struct v8_walk *v8, uint64_t array, uint64_t index)

@@ -75,7 +75,7 @@ static uint64_t isolate_at(struct v8_walk *v8, uint64_t pointer)
 	if (!may_be_isolate(v8, pointer))
 		return 0;
 	/* An isolate may be the start of a mapping. */
-	if (!v8_peek_bytes(v8, pointer - bias + ISOLATE_SELF, words, bias + 8))
+	if (!memory_peek_uncached(v8->memory, pointer - bias + ISOLATE_SELF, words, bias + 8))
 		return v8_peek(v8, pointer + ISOLATE_SELF) == pointer ? pointer : 0;
 	return words[0] == pointer - bias ? words[0] : words[bias / 8] == pointer ? pointer : 0;
 }
@@ -109,7 +109,7 @@ static size_t list_candidates(struct v8_walk *v8, struct candidate *candidates)
 
 	for (uint64_t at = start, size; at - start < SCAN_SIZE; at += size) {
 		size = SCAN_PIECE - at % SCAN_PIECE;
-		if (!v8_peek_bytes(v8, at, words, size))
+		if (!memory_peek_uncached(v8->memory, at, words, size))
 			break;
 		for (size_t i = 0; i < size / 8; i++)
 			if (may_be_isolate(v8, words[i]))
@@ -143,11 +143,11 @@ static bool scan_stack(struct v8_walk *v8)
 
 static bool search(struct v8_walk *v8)
 {
-	uint64_t *hints = v8->walk->thread->hints, root = 0;
+	uint64_t *hints = v8->walk->thread->hints;
+	uint64_t root = walk_register(v8->walk, v8->walk->arch == ARCH_AARCH64 ? 26 : 13);
 
 	if (runs_here(v8, hints[HINT_ISOLATE]))
 		return true;
-	frame_state_register(&v8->walk->registers, v8->walk->arch == ARCH_AARCH64 ? 26 : 13, &root);
 	if (root - root_register_bias(v8) != hints[HINT_ISOLATE] && runs_here(v8, isolate_at(v8, root)))
 		return true;
 	if (hints[HINT_IS_OWN] || hints[HINT_PAUSE_LEFT]--)

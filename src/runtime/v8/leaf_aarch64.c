@@ -2,7 +2,6 @@
 #include "runtime/v8/leaf.h"
 
 enum {
-	LINK_REGISTER = 30,
 	TABLE_JUMP_STEPS = 5
 };
 
@@ -53,7 +52,7 @@ enum leaf_state v8_leaf_aarch64(struct v8_walk *v8, const struct v8_code *code, 
 			return LEAF_FRAMED;
 		if (makes_frame(word) || word == 0xd65f03c0 /* ret */ ||
 		    (is_jump && since_table >= TABLE_JUMP_STEPS))
-			return frame_state_register(&v8->walk->registers, LINK_REGISTER, return_address)
+			return frame_state_register(&v8->walk->registers, WALK_LINK_REGISTER, return_address)
 				       ? LEAF_UNKNOWN
 				       : LEAF_FRAMELESS;
 		if ((word & 0x9f000000) == 0x10000000) /* adr */

@@ -37,20 +37,6 @@ struct reader {
 	size_t count;
 };
 
-static uint64_t register_value(const struct v8_walk *v8, unsigned number)
-{
-	uint64_t value = 0;
-
-	frame_state_register(&v8->walk->registers, number, &value);
-	return value;
-}
-
-/* aarch64 may sign a return address in its upper bits. */
-static uint64_t unsigned_address(const struct v8_walk *v8, uint64_t address)
-{
-	return v8->walk->arch == ARCH_AARCH64 ? address & ((1ULL << 48) - 1) : address;
-}
-
 static uint64_t slot(struct v8_walk *v8, uint64_t frame_pointer, uint64_t number)
 {
 	return v8_peek(v8, frame_pointer - 8 * number);
@@ -76,8 +62,8 @@ static struct v8_frame *add_frame(struct reader *reader, uint64_t address, uint6
 				    slot(v8, frame_pointer, SLOT_BYTECODE),
 				    slot(v8, frame_pointer, SLOT_BYTECODE_OFFSET) >> 32 };
 	if (reader->count++ < 2) {
-		frame->clues.owner_register = register_value(v8, reader->convention->closure);
-		frame->clues.wasm_register = register_value(v8, reader->convention->wasm_instance);
+		frame->clues.owner_register = walk_register(v8->walk, reader->convention->closure);
+		frame->clues.wasm_register = walk_register(v8->walk, reader->convention->wasm_instance);
 	}
 	reader->frames->size += sizeof(*frame);
 	return frame;
@@ -94,7 +80,7 @@ static struct start fast_call_start(struct v8_walk *v8, uint64_t frame_pointer, 
 {
 	for (uint64_t at = frame_pointer - 8; at >= floor && frame_pointer - at <= 8ULL * MAX_SEARCH_WORDS;
 	     at -= 8) {
-		uint64_t word = unsigned_address(v8, v8_peek(v8, at));
+		uint64_t word = walk_code_address(v8->walk, v8_peek(v8, at));
 
 		if (word - address < MAX_CALL_SIZE)
 			return (struct start){ word, at + 8, frame_pointer };
@@ -114,7 +100,8 @@ static struct start inner_start(struct v8_walk *v8, uint64_t exit, uint64_t fast
 
 	uint64_t stack_pointer = slot(v8, exit, SLOT_OWNER);
 
-	return (struct start){ unsigned_address(v8, v8_peek(v8, stack_pointer - 8)), stack_pointer, exit };
+	return (struct start){ walk_code_address(v8->walk, v8_peek(v8, stack_pointer - 8)), stack_pointer,
+			       exit };
 }
 
 static struct start noted_start(struct v8_walk *v8, uint64_t floor)
@@ -136,13 +123,13 @@ static struct start unnoted_start(struct v8_walk *v8)
 	struct v8_code code;
 
 	if (v8->walk->arch == ARCH_AARCH64) {
-		uint64_t address = unsigned_address(v8, register_value(v8, 30));
+		uint64_t address = walk_code_address(v8->walk, walk_register(v8->walk, WALK_LINK_REGISTER));
 
 		if (v8_find_code(v8, address - 1, NULL, &code))
 			return (struct start){ address, floor, frame_pointer };
 	}
 	for (uint64_t at = floor; at - floor < 8ULL * MAX_SEARCH_WORDS; at += 8) {
-		uint64_t address = unsigned_address(v8, v8_peek(v8, at));
+		uint64_t address = walk_code_address(v8->walk, v8_peek(v8, at));
 		bool is_linked = at == frame_pointer + 8;
 
 		if (is_linked)
@@ -161,9 +148,9 @@ static struct start unnoted_start(struct v8_walk *v8)
 static void take_bytecode_offset(struct reader *reader, struct v8_frame *frame)
 {
 	struct v8_walk *v8 = reader->v8;
-	uint64_t offset = register_value(v8, reader->convention->bytecode_offset);
+	uint64_t offset = walk_register(v8->walk, reader->convention->bytecode_offset);
 
-	if (register_value(v8, reader->convention->bytecode) == frame->bytecode &&
+	if (walk_register(v8->walk, reader->convention->bytecode) == frame->bytecode &&
 	    offset + 1 - v8->layout->bytecode_start < v8_peek(v8, frame->bytecode + 7) >> 32)
 		frame->bytecode_offset = offset;
 }
@@ -180,7 +167,7 @@ static bool read_leaf(struct reader *reader, struct start *start, bool *is_frame
 	*start = noted_start(v8, walk->stack_pointer);
 	if (!start->frame_pointer) {
 		clues = clues_at(v8, walk->frame_pointer);
-		clues.wasm_register = register_value(v8, reader->convention->wasm_instance);
+		clues.wasm_register = walk_register(v8->walk, reader->convention->wasm_instance);
 	}
 	if (!v8_find_code(v8, walk->program_counter, start->frame_pointer ? NULL : &clues, &code)) {
 		*start = start->frame_pointer ? *start : unnoted_start(v8);
@@ -195,7 +182,7 @@ static bool read_leaf(struct reader *reader, struct start *start, bool *is_frame
 	*is_handler = code.kind == CODE_HANDLER;
 	if (!*is_frameless)
 		return state == LEAF_FRAMED;
-	start->address = unsigned_address(v8, return_address);
+	start->address = walk_code_address(v8->walk, return_address);
 	return add_frame(reader, walk->program_counter, walk->frame_pointer);
 }
 
@@ -209,7 +196,7 @@ static uint64_t read_chain(struct reader *reader, struct start start)
 		struct v8_frame *frame = frame_pointer % 8 ? NULL : add_frame(reader, address, frame_pointer);
 		uint64_t next = memory_u64(v8->memory, frame_pointer);
 
-		address = unsigned_address(v8, memory_u64(v8->memory, frame_pointer + 8));
+		address = walk_code_address(v8->walk, memory_u64(v8->memory, frame_pointer + 8));
 		if (!frame || v8->memory->failed)
 			return 0;
 		frame->segment_start = start.stack_pointer;
@@ -233,7 +220,7 @@ static struct start end_chain(struct reader *reader, uint64_t frame_pointer)
 	unsigned exit = convention->entry_exit_slot;
 
 	frame->caller = (struct native_caller){
-		unsigned_address(v8, memory_u64(v8->memory, frame_pointer + 8)),
+		walk_code_address(v8->walk, memory_u64(v8->memory, frame_pointer + 8)),
 		frame_pointer + 16 + 8ULL * (is_entry ? convention->entry_saved : convention->regexp_saved),
 		memory_u64(v8->memory, frame_pointer)
 	};

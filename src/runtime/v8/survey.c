@@ -30,10 +30,10 @@ struct words_read {
 static struct words_read read_words(struct v8_walk *v8, uint64_t start, size_t size, struct buffer *buffer)
 {
 	char *bytes = buffer_reserve(buffer, size);
-	size_t done = bytes && v8_peek_bytes(v8, start, bytes, size) ? size : 0;
+	size_t done = bytes && memory_peek_uncached(v8->memory, start, bytes, size) ? size : 0;
 
 	while (bytes && done + PIECE_SIZE <= size &&
-	       v8_peek_bytes(v8, start + done, bytes + done, PIECE_SIZE))
+	       memory_peek_uncached(v8->memory, start + done, bytes + done, PIECE_SIZE))
 		done += PIECE_SIZE;
 	return (struct words_read){ (const uint64_t *)bytes, done / 8 };
 }
@@ -71,7 +71,8 @@ static bool find_bytecode_sizes(struct v8_walk *v8, uint64_t address, struct v8_
 			     second[] = { 1, 1, 1, 1, 1, 3, 5, 7, 9 };
 	uint8_t table[sizeof(survey->bytecode_sizes)];
 
-	if (!v8_peek_bytes(v8, address, table, sizeof(table)) || memcmp(table, first, sizeof(first)) != 0)
+	if (!memory_peek_uncached(v8->memory, address, table, sizeof(table)) ||
+	    memcmp(table, first, sizeof(first)) != 0)
 		return false;
 
 	const uint8_t *row = memmem(table, UINT8_MAX + sizeof(second), second, sizeof(second));
@@ -111,7 +112,7 @@ static uint64_t find_original_blob(struct v8_walk *v8, struct words_read statics
 	for (size_t i = 4; i + 4 < statics.count; i++)
 		for (size_t j = i - 4; statics.items[i] == data && j <= i + 4; j++)
 			if (v8_range_has(v8->layout->binary, statics.items[j]) &&
-			    v8_peek_bytes(v8, statics.items[j], bytes, sizeof(bytes)) &&
+			    memory_peek_uncached(v8->memory, statics.items[j], bytes, sizeof(bytes)) &&
 			    !memcmp(bytes, copied, sizeof(bytes)))
 				return statics.items[j];
 	return 0;
@@ -133,7 +134,8 @@ static uint64_t find_names_in(struct v8_walk *v8, struct words_read read, uint64
 
 		if (words[1] >= 4 && words[1] == words[4] && !words[2] && !words[5] &&
 		    is_name_entry(v8, words[0], words[1]) &&
-		    v8_peek_bytes(v8, words[0], name, sizeof(name)) && !memcmp(name, first, sizeof(name)))
+		    memory_peek_uncached(v8->memory, words[0], name, sizeof(name)) &&
+		    !memcmp(name, first, sizeof(name)))
 			return start + 8 * i;
 	}
 	return 0;

@@ -70,21 +70,7 @@ static inline void *v8_fail(struct v8_walk *v8)
 /* Reads what may well not be there: 0 if it is not, and the walk goes on. */
 static inline uint64_t v8_peek(struct v8_walk *v8, uint64_t address)
 {
-	bool had_failed = v8->memory->failed;
-	uint64_t word = address >> 16 && !(address >> 56) ? memory_u64(v8->memory, address) : 0;
-
-	v8->memory->failed = had_failed;
-	return word;
-}
-
-/* The same, past the cache. */
-static inline bool v8_peek_bytes(struct v8_walk *v8, uint64_t address, void *bytes, size_t size)
-{
-	bool had_failed = v8->memory->failed,
-	     is_read = memory_read_uncached(v8->memory, address, bytes, size);
-
-	v8->memory->failed = had_failed;
-	return is_read;
+	return address >> 16 && !(address >> 56) ? memory_peek_u64(v8->memory, address) : 0;
 }
 
 /* Neighbouring code has neighbouring entries. */
