@@ -9,8 +9,8 @@
  *
  * Each sample raises the interval or the fraction that it is due to, in proportion to what it has cost. Time
  * lowers both, by half in two seconds. So sampling starts fine, gets coarser with the logarithm of the
- *volume, and settles where it takes a fixed share of one CPU. Large blocks are all tracked, up to a share of
- *their own.
+ * volume, and settles where it takes a fixed share of one CPU. Large blocks are all tracked, up to a
+ * share of their own.
  *
  * A site whose samples are all freed at once adds only to heap-allocated, which strata get right with few
  * samples. It leaves a part of its share to the others.

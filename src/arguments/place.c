@@ -31,7 +31,9 @@ enum value_gap place_load(const struct hit_state *state, const struct value_plac
 	return GAP_NONE;
 }
 
-enum value_gap place_number(const struct hit_state *state, const struct value_place *place, uint64_t *number)
+/* Reads a scalar of at most 8 bytes. */
+static enum value_gap place_number(const struct hit_state *state, const struct value_place *place,
+				   uint64_t *number)
 {
 	struct datum datum;
 	enum value_gap gap = place_load(state, place, &datum);

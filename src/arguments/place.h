@@ -37,9 +37,6 @@ static inline struct value_place place_at(const struct data_type *type, uint64_t
 enum value_gap place_load(const struct hit_state *state, const struct value_place *place,
 			  struct datum *datum);
 
-/* Reads a scalar of at most 8 bytes. */
-enum value_gap place_number(const struct hit_state *state, const struct value_place *place, uint64_t *number);
-
 struct value_place place_member(const struct hit_state *state, const struct value_place *place,
 				const struct data_member *member);
 

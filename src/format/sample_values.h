@@ -18,3 +18,13 @@ static inline void sample_user_values(const struct sample *sample, struct regist
 	registers->values = sampled->values.bytes;
 	registers->swapped = sampled->values.swapped;
 }
+
+/* The user register with that bit in perf's masks; 0 if the sample lacks it. */
+static inline uint64_t sample_user_register(const struct sample *sample, unsigned bit)
+{
+	const struct sample_registers *user = &sample->user_registers;
+
+	return register_value(&(struct register_values){ user->values.count ? user->mask : 0,
+							 user->values.bytes, user->values.swapped },
+			      bit);
+}

@@ -128,6 +128,7 @@ tool_sources += files(
   'stages/control.c',
   'stages/cpu_audit.c',
   'stages/dedup.c',
+  'stages/emit.c',
   'stages/gaps.c',
   'stages/mremap.c',
   'stages/no_samples.c',

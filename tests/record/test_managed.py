@@ -219,8 +219,9 @@ def test_a_process_that_may_not_be_read_is_explained_by_the_recording(unprivileg
 
 
 def test_perl_is_named_as_unreadable_unless_it_hardly_ran(sonde, compile):
-    sonde("record", "--", "perl", "-e", "$x += $_ for 1..4e6")
+    sonde("record", "--", "perl", "-e", "$x += $_ for 1..1.2e7")
     assert "cannot read Perl's frames" in sonde("report", "--stdio").stderr
+    assert (sonde.directory / "perf.data").read_bytes().count(b"cannot read Perl's frames") == 1
     assert "Perl" not in sonde("record", "--", "sh", "-c", f"perl -e 1; {compile('fixed_work.c')}").stderr
 
 

@@ -6,6 +6,7 @@
 #include "arch/frame_convention.h"
 #include "base/clock.h"
 #include "engine/call_weights.h"
+#include "format/sample_values.h"
 #include "record/breakpoints/hits.h"
 
 enum {
@@ -85,7 +86,7 @@ static uint64_t owner_of(const struct call_weigher *weigher, const struct sample
 	unsigned number = weigher->arch == ARCH_X86_64 ? GO_REGISTER : GO_REGISTER_AARCH64;
 
 	return function->language == LANG_GO
-		       ? hit_register(sample, frame_convention(weigher->arch)->perf_register[number])
+		       ? sample_user_register(sample, frame_convention(weigher->arch)->perf_register[number])
 		       : (uint32_t)sample->tid;
 }
 

@@ -6,14 +6,15 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "format/sample.h"
+#include "format/sample_values.h"
 #include "record/breakpoints/hits.h"
 #include "record/breakpoints/return_sites.h"
 #include "record/breakpoints/state.h"
+#include "record/stages/emit.h"
 
 enum {
 	GO_REGISTER = 14, /* r14 */
-	GO_REGISTER_AARCH64 = 28,
-	ARGUMENTS_COPY_SIZE = 192
+	GO_REGISTER_AARCH64 = 28
 };
 
 /* A hit, a switch of a thread that has stops, or the end of some calls. */
@@ -57,28 +58,20 @@ static const struct event *event_of_hits(const struct calls_stage *stage)
 	return stage->base.context->metadata.events.items[stage->breakpoints->event];
 }
 
-/* With several events, the file knows the hits by the id of the dummy that stands for them. */
-static struct error *hold_if_hit(struct calls_stage *stage, const struct record *record, bool *is_hit)
+static struct error *hold_if_hit(struct calls_stage *stage, const struct record *record, bool *passes)
 {
 	const struct event *event = event_of_hits(stage);
-	struct held held = { .offset = stage->records.size };
-
-	*is_hit = slot_context_owns(&stage->breakpoints->tree.context, record, event);
-	if (!*is_hit)
-		return NULL;
-
 	struct sample sample;
 
+	*passes = !slot_context_owns(&stage->breakpoints->tree.context, record, event);
+	if (*passes)
+		return NULL;
 	if (!sample_decode(record, event, &sample))
 		return error_new(ERROR_FORMAT, "the kernel's ring buffer holds a damaged sample");
 
-	size_t room = sample_telling_copy_size(&sample), size = sample_size_with_copy(record, &sample, room);
-	char *at = buffer_reserve(&stage->records, size);
+	struct held held = { sample.time, stage->records.size };
 
-	TRY_ALLOC(at);
-	sample_put_with_copy(record, &sample, room, (uint8_t *)at);
-	stage->records.size += size;
-	held.time = sample.time;
+	emit_trimmed_sample(&stage->records, record, &sample);
 	TRY_ALLOC(!stage->records.failed && vector_push(&stage->held, held));
 	return NULL;
 }
@@ -92,13 +85,16 @@ static struct error *hold_switch(struct calls_stage *stage, const struct record 
 	return NULL;
 }
 
-static struct error *note_other(struct calls_stage *stage, const struct record *record, bool *is_held)
+static struct error *take_record(void *state, const struct record *record, bool *passes)
 {
+	struct calls_stage *stage = state;
 	const struct breakpoint_tree *tree = &stage->breakpoints->tree;
 
-	*is_held = record->type == PERF_RECORD_SWITCH && tree->has_stops &&
-		   slot_context_owns(&tree->context, record, event_of_hits(stage));
-	if (*is_held)
+	if (record->type == PERF_RECORD_SAMPLE)
+		return hold_if_hit(stage, record, passes);
+	*passes = record->type != PERF_RECORD_SWITCH || !tree->has_stops ||
+		  !slot_context_owns(&tree->context, record, event_of_hits(stage));
+	if (!*passes)
 		return hold_switch(stage, record);
 
 	struct sideband sideband = sideband_decode(&stage->base.context->metadata, record);
@@ -114,20 +110,7 @@ static struct error *note_other(struct calls_stage *stage, const struct record *
 
 static struct error *take(void *state, const void *records, size_t size)
 {
-	struct calls_stage *stage = state;
-	const uint8_t *kept = records;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		bool is_hit = false;
-
-		TRY(record.type == PERF_RECORD_SAMPLE ? hold_if_hit(stage, &record, &is_hit)
-						      : note_other(stage, &record, &is_hit));
-		if (!is_hit)
-			continue;
-		TRY(stage_send(&stage->base, kept, record.bytes - kept));
-		kept = record.bytes + record.size;
-	}
-	return stage_send(&stage->base, kept, (const uint8_t *)records + size - kept);
+	return stage_sift(state, records, size, take_record);
 }
 
 static struct hit hit_of(const struct sample *sample)
@@ -137,18 +120,19 @@ static struct hit hit_of(const struct sample *sample)
 	struct cursor stack = cursor_over(sample->user_stack.bytes, sample->user_stack.size, false);
 	struct hit hit = { sample->time, sample->pid, sample->tid, sample->ip };
 
-	hit.stack_pointer = hit_register(sample, convention->perf_register[convention->stack_pointer]);
+	hit.stack_pointer =
+		sample_user_register(sample, convention->perf_register[convention->stack_pointer]);
 	hit.return_address =
 		is_x86 ? cursor_u64(&stack)
-		       : hit_register(sample, convention->perf_register[convention->return_column]);
-	hit.goroutine =
-		hit_register(sample, convention->perf_register[is_x86 ? GO_REGISTER : GO_REGISTER_AARCH64]);
+		       : sample_user_register(sample, convention->perf_register[convention->return_column]);
+	hit.goroutine = sample_user_register(
+		sample, convention->perf_register[is_x86 ? GO_REGISTER : GO_REGISTER_AARCH64]);
 	for (unsigned number = 0; number < convention->program_counter; number++)
 		if (convention->callee_saved >> number & 1 && number != convention->stack_pointer &&
 		    number != convention->return_column)
 			hit.saved_registers =
 				hash_u64(hit.saved_registers ^
-					 hit_register(sample, convention->perf_register[number]));
+					 sample_user_register(sample, convention->perf_register[number]));
 	return hit;
 }
 
@@ -273,13 +257,11 @@ static struct error *pass_on(struct calls_stage *stage, const struct record *rec
 		return NULL;
 	}
 	if (!verdict.needs_stack && stage->breakpoints->request->slower)
-		sample->user_stack.size = min_u64(sample->user_stack.size, ARGUMENTS_COPY_SIZE);
+		sample->user_stack.size = min_u64(sample->user_stack.size, SAMPLING_ARGUMENTS_COPY);
 
-	size_t room = sample_telling_copy_size(sample);
-
-	buffer_repeat(out, 0, (ptrdiff_t)sample_size_with_copy(record, sample, room));
+	emit_trimmed_sample(out, record, sample);
 	TRY_ALLOC(!out->failed);
-	sample_put_with_copy(record, sample, room, (uint8_t *)out->bytes + start);
+	/* With several events, the file knows the hits by the id of the dummy that stands for them. */
 	if (event->sample_id_word >= 0)
 		memcpy(out->bytes + start + RECORD_HEADER_SIZE + event->sample_id_word * sizeof(uint64_t),
 		       event->ids.items, sizeof(uint64_t));

@@ -2,6 +2,7 @@
 
 #include "arch/effect.h"
 #include "format/chunk.h"
+#include "format/sample_values.h"
 
 /* Only recordings from x86-64 have roles other than entries. These are bits in perf's masks. */
 enum {
@@ -14,14 +15,6 @@ static const uint64_t any_address = UINT64_MAX;
 struct call_key {
 	uint64_t pid, stack_pointer;
 };
-
-uint64_t hit_register(const struct sample *sample, unsigned bit)
-{
-	const struct sample_registers *registers = &sample->user_registers;
-	size_t index = __builtin_popcountll(registers->mask & ((1ULL << bit) - 1));
-
-	return index < registers->values.count ? words_get(registers->values, index) : 0;
-}
 
 static struct error *expect_repeat(struct hit_sifter *hits, struct call_key key, uint64_t address)
 {
@@ -52,8 +45,8 @@ static struct error *note_preemption(struct hit_sifter *hits, bool is_first, con
 struct error *hit_sifter_sift(struct hit_sifter *hits, const struct watched_place *place,
 			      const struct sample *sample, bool *is_call)
 {
-	struct call_key key = { (uint32_t)sample->pid, hit_register(sample, X86_STACK_POINTER) };
-	uint64_t flags = hit_register(sample, X86_FLAGS), *repeat;
+	struct call_key key = { (uint32_t)sample->pid, sample_user_register(sample, X86_STACK_POINTER) };
+	uint64_t flags = sample_user_register(sample, X86_FLAGS), *repeat;
 
 	*is_call = false;
 	switch (place->role) {

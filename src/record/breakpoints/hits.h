@@ -20,9 +20,6 @@ struct hit_sifter {
 	MAP(bool) began_preemption; /* by thread: its last hit was WATCHED_PREEMPTION_FIRST */
 };
 
-/* The user register with that bit in perf's masks, or 0. */
-uint64_t hit_register(const struct sample *sample, unsigned bit);
-
 /* For each hit, in order. Sets `*is_call`. */
 MUST_USE struct error *hit_sifter_sift(struct hit_sifter *hits, const struct watched_place *place,
 				       const struct sample *sample, bool *is_call);

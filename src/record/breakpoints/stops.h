@@ -8,8 +8,7 @@
  * SIGTRAP it can be undone if sonde dies; see record/capture/guard.h.
  *
  * The owner of a descriptor is one thread, so such breakpoints are not inherited. The tracer holds each new
- * thread and child until it has its own. A thread has them only while it is traced and its process is
- *guarded.
+ * thread and child until it has its own. A thread has them only while it is traced, in a guarded process.
  */
 #pragma once
 

@@ -193,14 +193,6 @@ static struct error *search(struct breakpoint_tree *tree, struct breakpoint_memb
 	return NULL;
 }
 
-static bool has_ended(const struct breakpoint_member *member)
-{
-	struct proc_status status;
-
-	return member->is_leaving &&
-	       (!proc_read_status(member->process.pid, &status) || status.process_ended);
-}
-
 /* Sets each group's processes and addresses. */
 static struct error *gather(struct breakpoint_tree *tree)
 {
@@ -434,7 +426,7 @@ struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now,
 		struct breakpoint_member *member = &tree->members.items[i];
 		struct breakpoint_process *process = &member->process;
 
-		if (is_due && has_ended(member)) {
+		if (is_due && member->is_leaving && !proc_is_running(process->pid)) {
 			remove_member(tree, member);
 			continue;
 		}

@@ -7,11 +7,6 @@
 #include "record/breakpoints/stops.h"
 #include "record/capture/stopped.h"
 
-enum {
-	/* A later stage may cut the stack copy to this size, so anything beyond goes into the capture. */
-	TRUSTED_COPY_SIZE = 192
-};
-
 struct capture_stage {
 	struct stage base;
 	struct breakpoints *breakpoints;
@@ -77,8 +72,10 @@ static struct error *fill_log(struct capture_stage *stage, const struct breakpoi
 			      const struct sample *sample, size_t room)
 {
 	const struct frame_convention *convention = frame_convention(arch_native());
+	/* A later stage may cut the stack copy, so anything beyond what stays goes into the capture. */
 	struct frame_state state = { .stack = sample->user_stack.bytes,
-				     .stack_size = min_u64(sample->user_stack.size, TRUSTED_COPY_SIZE) };
+				     .stack_size =
+					     min_u64(sample->user_stack.size, SAMPLING_ARGUMENTS_COPY) };
 	struct stopped_thread thread = { sample->tid };
 	struct capture_source source = { remote_memory_of_task(sample->tid), stopped_thread_vector, &thread };
 	bool is_entry = false;

@@ -13,6 +13,7 @@
 #include "record/counters/refusal.h"
 #include "record/doctor/doctor.h"
 #include "record/events/sampling.h"
+#include "record/kernel/kernel.h"
 #include "record/system/machine.h"
 #include "record/system/pmu.h"
 #include "record/system/tracefs.h"
@@ -133,21 +134,6 @@ static void check_system_wide(struct check *check, const void *context)
 			       facts->paranoid);
 }
 
-/* A hidden address reads as zero, as do those of the per-CPU symbols at the start of some kernels' list. */
-static bool kallsyms_shows_addresses(FILE *list)
-{
-	char line[1024];
-
-	while (fgets(line, sizeof(line), list)) {
-		char *kind;
-		uint64_t address = strtoull(line, &kind, 16);
-
-		if (text_starts_with(kind, " T ") || text_starts_with(kind, " t "))
-			return address;
-	}
-	return false;
-}
-
 static void check_kernel_symbols(struct check *check, const void *context)
 {
 	const struct facts *facts = context;
@@ -159,7 +145,7 @@ static void check_kernel_symbols(struct check *check, const void *context)
 			       "cannot open /proc/kallsyms: %s", strerror(errno));
 		return;
 	}
-	if (kallsyms_shows_addresses(list)) {
+	if (kernel_read_layout(list, NULL).start) {
 		check_conclude(check, CHECK_WORKS, NULL, "kernel.kptr_restrict is %ld", restriction);
 	} else {
 		bool capable = machine_grants(CAP_SYSLOG);

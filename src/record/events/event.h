@@ -82,6 +82,19 @@ struct event_spec {
 
 typedef VECTOR(struct event_spec) event_list;
 
+static inline bool attr_is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+/* A clock does, and so do cycles that are read with their running time. */
+static inline bool attr_measures_cpu_time(const struct perf_event_attr *attr)
+{
+	return attr_is_clock(attr) ||
+	       (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES &&
+		attr->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+}
+
 /* Appends the events of a comma-separated list. */
 MUST_USE struct error *event_list_parse(event_list *events, const char *text);
 

@@ -136,7 +136,7 @@ static uint64_t rate_of(const struct perf_event_attr *attr, uint64_t otherwise)
 {
 	if (attr->freq)
 		return attr->sample_freq;
-	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
+	if (attr_is_clock(attr))
 		return attr->sample_period ? SECOND / attr->sample_period : 0;
 	return otherwise;
 }

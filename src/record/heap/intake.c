@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "record/managed/lender.h"
+#include "record/stages/emit.h"
 
 enum {
 	FLUSHED_SIZE = 256 << 10
@@ -11,12 +12,9 @@ enum {
 struct error *heap_intake_flush(struct heap_intake *stage)
 {
 	CLEANUP(buffer_free) struct buffer chunks = { 0 };
-	heap_marks *marks = &stage->marks;
 
-	for (size_t done = 0; done < marks->count; done += HEAP_MARKS_IN_CHUNK)
-		encode_chunk(&chunks, CHUNK_HEAP_MARKS, HEAP_VERSION, marks->items + done,
-			     min_u64(marks->count - done, HEAP_MARKS_IN_CHUNK) * sizeof(*marks->items));
-	marks->count = 0;
+	emit_list(&chunks, CHUNK_HEAP_MARKS, &stage->marks);
+	stage->marks.count = 0;
 	TRY_ALLOC(!chunks.failed);
 	stage->base.context->needs_round |= chunks.size || stage->base.out.size;
 	/* A sample must find its block in the ledger. */
@@ -143,43 +141,26 @@ struct error *heap_intake_read(struct heap_intake *stage, struct heap_client *cl
 	return new_losses ? heap_intake_mark(stage, client, HEAP_MARK_LOSS, 0) : NULL;
 }
 
-static void warn(struct heap_intake *stage, struct buffer *text)
-{
-	notes_add(&stage->base.context->warnings, "%s", buffer_text(text));
-	encode_chunk(&stage->base.out, CHUNK_RUNTIME_NOTE, WARNING_VERSION, buffer_text(text),
-		     text->size + 1);
-	buffer_free(text);
-}
-
 void heap_intake_warn(struct heap_intake *stage)
 {
 	uint32_t processes = __atomic_load_n(&stage->library.control->lost_processes, __ATOMIC_RELAXED);
-	struct buffer text = { 0 };
 
-	if (stage->lost_bytes) {
-		buffer_printf(&text,
-			      "the allocations of about %" PRIu64 " bytes were lost while the recorder stood "
-			      "still, so all heap events are too low; keep it running, and write to a faster "
-			      "disk or reader",
-			      stage->lost_bytes);
-		warn(stage, &text);
-	}
-	if (stage->lost_frees) {
-		buffer_printf(&text,
-			      "%" PRIu64
-			      " frees were lost, so the blocks that their processes had at the time "
-			      "are left out of heap-live and of a later peak; record again, and do not stop "
-			      "the recorder",
-			      stage->lost_frees);
-		warn(stage, &text);
-	}
-	if (processes) {
-		buffer_printf(&text,
-			      "the allocations of %u process%s missing; each needs two free descriptors, 5 "
-			      "MB under `ulimit -f` and -v, a seccomp filter that allows a Unix socket, and "
-			      "sonde's "
-			      "time namespace",
-			      processes, processes == 1 ? " are" : "es are");
-		warn(stage, &text);
-	}
+	if (stage->lost_bytes)
+		stage_warn(&stage->base, CHUNK_RUNTIME_NOTE,
+			   "the allocations of about %" PRIu64 " bytes were lost while the recorder stood "
+			   "still, so all heap events are too low; keep it running, and write to a faster "
+			   "disk or reader",
+			   stage->lost_bytes);
+	if (stage->lost_frees)
+		stage_warn(&stage->base, CHUNK_RUNTIME_NOTE,
+			   "%" PRIu64 " frees were lost, so the blocks that their processes had at the time "
+			   "are left out of heap-live and of a later peak; record again, and do not stop "
+			   "the recorder",
+			   stage->lost_frees);
+	if (processes)
+		stage_warn(&stage->base, CHUNK_RUNTIME_NOTE,
+			   "the allocations of %u process%s missing; each needs two free descriptors, 5 MB "
+			   "under `ulimit -f` and -v, a seccomp filter that allows a Unix socket, and "
+			   "sonde's time namespace",
+			   processes, processes == 1 ? " are" : "es are");
 }

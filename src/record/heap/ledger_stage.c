@@ -4,9 +4,8 @@
  * up to the end of the round before, since those of all processes have come by then.
  */
 #include "base/sort.h"
-#include "format/chunk.h"
 #include "record/heap/ledger.h"
-#include "record/stages/stage.h"
+#include "record/stages/emit.h"
 
 struct heap_ledger_stage {
 	struct stage base;
@@ -27,36 +26,27 @@ static struct error *open_stage(void *state)
 	return NULL;
 }
 
-static struct error *take_marks(struct heap_ledger_stage *stage, struct cursor marks)
+static struct error *take_record(void *state, const struct record *record, bool *passes)
 {
-	struct heap_mark mark;
+	struct heap_ledger_stage *stage = state;
+	size_t known = stage->marks.count;
+	bool is_list;
 
-	for (const uint8_t *bytes; marks.left && (bytes = cursor_bytes(&marks, sizeof(mark)));) {
-		memcpy(&mark, bytes, sizeof(mark));
-		stage->latest = max_u64(stage->latest, mark.time);
-		TRY(heap_ledger_preview(&stage->ledger, &mark));
-		TRY_ALLOC(vector_push(&stage->marks, mark));
+	if (record->type == PERF_RECORD_SAMPLE &&
+	    load_u64(record->bytes + RECORD_HEADER_SIZE, false) == stage->ledger.ids[HEAP_EVENT_ALLOCATED])
+		TRY(heap_ledger_take_sample(&stage->ledger, record));
+	TRY_ALLOC(take_list(record, CHUNK_HEAP_MARKS, &stage->marks, &is_list));
+	for (size_t i = known; i < stage->marks.count; i++) {
+		stage->latest = max_u64(stage->latest, stage->marks.items[i].time);
+		TRY(heap_ledger_preview(&stage->ledger, &stage->marks.items[i]));
 	}
+	*passes = !is_list;
 	return NULL;
 }
 
 static struct error *take(void *state, const void *records, size_t size)
 {
-	struct heap_ledger_stage *stage = state;
-	const uint8_t *kept = records;
-	struct cursor marks;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		if (record.type == PERF_RECORD_SAMPLE && load_u64(record.bytes + RECORD_HEADER_SIZE, false) ==
-								 stage->ledger.ids[HEAP_EVENT_ALLOCATED])
-			TRY(heap_ledger_take_sample(&stage->ledger, &record));
-		if (!chunk_read_kind(&record, CHUNK_HEAP_MARKS, HEAP_VERSION, &marks))
-			continue;
-		TRY(take_marks(stage, marks));
-		TRY(stage_send(&stage->base, kept, record.bytes - kept));
-		kept = record.bytes + record.size;
-	}
-	return stage_send(&stage->base, kept, (const uint8_t *)records + size - kept);
+	return stage_sift(state, records, size, take_record);
 }
 
 static struct error *apply_until(struct heap_ledger_stage *stage, uint64_t time)

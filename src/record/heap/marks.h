@@ -23,7 +23,3 @@ struct heap_mark {
 };
 
 typedef VECTOR(struct heap_mark) heap_marks;
-
-enum {
-	HEAP_MARKS_IN_CHUNK = 1024
-};

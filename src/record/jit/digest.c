@@ -173,21 +173,20 @@ static void clear(struct jit_digest *digest)
 				       .max_size = digest->max_size };
 }
 
-static struct error *read_tail(const struct jit_digest *digest, int fd, const char *path,
-			       uint8_t tail[DIGEST_TAIL_SIZE])
+struct error *jit_tail_read(int fd, const char *path, uint64_t offset, uint8_t tail[JIT_TAIL_SIZE])
 {
-	size_t size = min_u64(digest->offset, DIGEST_TAIL_SIZE), got;
+	size_t size = min_u64(offset, JIT_TAIL_SIZE), got;
 
-	memset(tail, 0, DIGEST_TAIL_SIZE);
-	return file_read_at(fd, path, tail, size, digest->offset - size, &got);
+	memset(tail, 0, JIT_TAIL_SIZE);
+	return file_read_at(fd, path, tail, size, offset - size, &got);
 }
 
 static struct error *update(struct jit_digest *digest, bool is_dump, int fd, const char *path, uint64_t size)
 {
 	CLEANUP(notes_free) struct notes ignored = { 0 };
-	uint8_t tail[DIGEST_TAIL_SIZE];
+	uint8_t tail[JIT_TAIL_SIZE];
 
-	TRY(read_tail(digest, fd, path, tail));
+	TRY(jit_tail_read(fd, path, digest->offset, tail));
 	if (memcmp(tail, digest->tail, sizeof(tail)) != 0)
 		clear(digest);
 	digest->is_used = true;
@@ -195,7 +194,7 @@ static struct error *update(struct jit_digest *digest, bool is_dump, int fd, con
 	TRY(is_dump ? jitdump_read(fd, path, &digest->dump, &ignored, add_record, digest)
 		    : perf_map_read(fd, path, true, &digest->map, &ignored, add_line, digest));
 	digest->offset = is_dump ? digest->dump.offset : digest->map.offset;
-	TRY(read_tail(digest, fd, path, digest->tail));
+	TRY(jit_tail_read(fd, path, digest->offset, digest->tail));
 	return prune(digest);
 }
 

@@ -14,7 +14,7 @@
 enum {
 	/* The last bytes of a file displace nothing, since samples of the displaced code may yet come. */
 	DIGEST_RECENT_SIZE = 512 << 10,
-	DIGEST_TAIL_SIZE = 256
+	JIT_TAIL_SIZE = 256
 };
 
 /* A record of a dump, or a line of a map, which counts as a JITDUMP_LOAD. */
@@ -34,7 +34,7 @@ struct jit_digest {
 	struct jitdump_progress dump;
 	struct perf_map_progress map;
 	uint64_t offset; /* how far the file has been read */
-	uint8_t tail[DIGEST_TAIL_SIZE]; /* the bytes before that, which tell if it is written anew */
+	uint8_t tail[JIT_TAIL_SIZE]; /* the bytes before that */
 	VECTOR(struct digest_entry) entries; /* in the order of the file */
 	size_t kept_count; /* after the last pruning */
 	uint64_t file_size, max_size;
@@ -45,6 +45,9 @@ typedef struct {
 	VECTOR(struct jit_digest) all;
 	uint64_t max_size; /* of the code that each keeps; the owner sets it */
 } jit_digests;
+
+/* Reads the bytes before `offset`, which tell if a file is written anew. What it lacks reads as zeros. */
+MUST_USE struct error *jit_tail_read(int fd, const char *path, uint64_t offset, uint8_t tail[JIT_TAIL_SIZE]);
 
 /*
  * Brings the digest of a source up to the end of its file, of about `size` bytes. `*digest` lasts until the

@@ -53,30 +53,21 @@ static struct error *flush(struct jit_file *file, struct jit_queue *queue)
 	return NULL;
 }
 
-/* What the file does not have reads as zeros. */
-static struct error *read_tail(const struct jit_file *file, uint8_t tail[JIT_FILE_TAIL_SIZE])
-{
-	size_t size = min_u64(file->offset, JIT_FILE_TAIL_SIZE), got;
-
-	memset(tail, 0, JIT_FILE_TAIL_SIZE);
-	return file_read_at(file->fd, file->path, tail, size, file->offset - size, &got);
-}
-
 struct error *jit_file_skip_stale(struct jit_file *file, const struct stat *status)
 {
 	file->offset = file->map.offset = file->last_size = status->st_size;
 	file->stale_modified = file_modified(status);
-	return read_tail(file, file->tail);
+	return jit_tail_read(file->fd, file->path, file->offset, file->tail);
 }
 
 static struct error *restart_if_rewritten(const struct file_poll *pass, const struct stat *status)
 {
 	struct jit_file *file = pass->file;
-	uint8_t tail[JIT_FILE_TAIL_SIZE];
+	uint8_t tail[JIT_TAIL_SIZE];
 	bool repeats_stale = file->stale_modified && pass->size == file->offset &&
 			     file_modified(status) != file->stale_modified;
 
-	TRY(read_tail(file, tail));
+	TRY(jit_tail_read(file->fd, file->path, file->offset, tail));
 	if (pass->size >= file->offset && !repeats_stale && !memcmp(tail, file->tail, sizeof(tail)))
 		return NULL;
 	TRY(flush(file, pass->queue));
@@ -203,7 +194,7 @@ static struct error *start_with_digest(struct file_poll *pass)
 			    : take_record(pass, entry->offset, entry->record_size));
 	file->map = digest->map;
 	file->offset = file->backfill.next_record = digest->offset;
-	return read_tail(file, file->tail);
+	return jit_tail_read(file->fd, file->path, file->offset, file->tail);
 }
 
 /* A writer that flushes only full blocks leaves part of a line, and has the next ones in its buffer. */
@@ -248,7 +239,7 @@ struct error *jit_file_poll(struct jit_file *file, struct jit_process *writer, u
 		file->pending_since = file->pending.size ? file->pending_since : pass.after;
 		file->piece.time = pass.after;
 		TRY(writer ? read_map(&pass) : read_dump(&pass));
-		TRY(read_tail(file, file->tail));
+		TRY(jit_tail_read(file->fd, file->path, file->offset, file->tail));
 		file->last_growth = pass.before;
 	}
 	move_earliest(&pass, grew);

@@ -8,12 +8,9 @@
 
 #include "format/perf_map.h"
 #include "record/jit/backfill.h"
+#include "record/jit/digest.h"
 #include "record/jit/process.h"
 #include "record/jit/queue.h"
-
-enum {
-	JIT_FILE_TAIL_SIZE = 256
-};
 
 struct jit_file {
 	/* The owner sets these four members, and the rest starts zeroed. */
@@ -26,7 +23,7 @@ struct jit_file {
 	bool is_cut; /* it has grown too large to be followed */
 	bool is_behind; /* the last poll left something unread */
 	uint64_t offset; /* how far it has been read */
-	uint8_t tail[JIT_FILE_TAIL_SIZE]; /* the bytes before `offset`, which tell if it is written anew */
+	uint8_t tail[JIT_TAIL_SIZE]; /* the bytes before `offset` */
 	uint64_t stale_modified; /* the mtime of a map whose contents are not the process's, or 0 */
 	struct perf_map_progress map;
 	struct dump_backfill backfill; /* the owner sets its process */

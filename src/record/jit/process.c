@@ -109,19 +109,22 @@ size_t jit_process_threads(const struct jit_process *process)
 	return fstatat(process->proc_fd, "task", &status, 0) || status.st_nlink < 2 ? 0 : status.st_nlink - 2;
 }
 
-uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock)
+uint64_t jit_process_start_ticks(const struct jit_process *process)
 {
 	CLEANUP(buffer_free) struct buffer stat = { 0 };
 	const char *at = read_proc_file(process, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
 
 	for (int field = 0; at && field < START_TIME_FIELD; field++)
 		at = strchr(at + 1, ' ');
-	if (!at)
-		return 0;
+	return at ? strtoull(at, NULL, 10) : 0;
+}
 
-	uint64_t now = clock_now(clock), started = strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock)
+{
+	uint64_t started = jit_process_start_ticks(process) * (SECOND / sysconf(_SC_CLK_TCK)),
+		 now = clock_now(clock);
 
-	return now - min_u64(clock_now(CLOCK_BOOTTIME) - started, now);
+	return started ? now - min_u64(clock_now(CLOCK_BOOTTIME) - started, now) : 0;
 }
 
 /*
@@ -199,6 +202,7 @@ void jit_process_find_deleted_map(struct jit_process *process)
 {
 	char path[PERF_MAP_PATH_SIZE], ending[2 * PERF_MAP_PATH_SIZE], target[PATH_MAX];
 	struct stat status;
+	CLEANUP(file_close_directory)
 	DIR *directory =
 		jit_process_find_map(process, &status) ? NULL : file_list_directory(process->proc_fd, "fd");
 
@@ -213,7 +217,6 @@ void jit_process_find_deleted_map(struct jit_process *process)
 		if (text_ends_with(target, ending))
 			process->deleted_map_fd = openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC);
 	}
-	closedir(directory);
 }
 
 bool jit_process_find_map(const struct jit_process *process, struct stat *status)

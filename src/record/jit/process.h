@@ -37,6 +37,9 @@ void jit_process_refresh(struct jit_process *process);
 /* Returns the number of threads, counting an ended main thread that others outlive; 0 once all are gone. */
 size_t jit_process_threads(const struct jit_process *process);
 
+/* Returns when the process started, in clock ticks since the boot; 0 if that is not known. */
+uint64_t jit_process_start_ticks(const struct jit_process *process);
+
 /* Returns the time at which the process started, or a little earlier; 0 if that is not known. */
 uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock);
 

@@ -62,14 +62,6 @@ int attach_connect(const struct attach_context *context, const char *name, int m
 	return fd;
 }
 
-void attach_read_proc(const struct attach_context *context, const char *name, char *text, size_t size)
-{
-	CLEANUP(file_close) int fd = openat(context->target.proc_fd, name, O_RDONLY);
-	ssize_t got = read(fd, text, size - 1);
-
-	text[got > 0 ? got : 0] = '\0';
-}
-
 static bool become_its_user(const struct proc_status *status)
 {
 	if (status->uid == geteuid() && status->gid == getegid())
@@ -134,6 +126,7 @@ struct error *attacher_start(struct attacher *attacher, struct attach_request re
 
 	launch_read(&context.launch, request.pid);
 	jit_process_open(&context.target, request.pid, NULL);
+	context.start_ticks = jit_process_start_ticks(&context.target);
 	if (protocol->prepare && !protocol->prepare(&context, notes))
 		attacher->has_complained[request.compiler] = true;
 	else if (context.target.proc_fd >= 0 && proc_read_status(request.pid, &context.status))

@@ -24,7 +24,6 @@ enum {
 	DUMP_ONLY = 2,
 	MAP_ONLY = 3,
 	MAX_OLD_DUMPS = 32,
-	START_TIME_FIELD = 20, /* in /proc/PID/stat, counted from the one after the name */
 	STARTUP_STEP = 10 /* milliseconds */
 };
 
@@ -86,18 +85,12 @@ static bool enter_its_temporary_directory(const struct attach_context *context)
 
 static int connect_to(const struct attach_context *context)
 {
-	char stat[1024], name[80];
+	char name[80];
 
-	attach_read_proc(context, "stat", stat, sizeof(stat));
-
-	const char *field = strrchr(stat, ')');
-
-	for (int i = 0; field && i < START_TIME_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	if (!field || !enter_its_temporary_directory(context))
+	if (!enter_its_temporary_directory(context))
 		return -1;
 	snprintf(name, sizeof(name), "dotnet-diagnostic-%d-%llu-socket", context->target.inner_pid,
-		 strtoull(field, NULL, 10));
+		 (unsigned long long)context->start_ticks);
 	return attach_connect(context, name, 0);
 }
 

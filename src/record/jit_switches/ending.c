@@ -12,9 +12,7 @@ enum {
 
 static bool still_runs(const struct switched_jit *jit)
 {
-	struct proc_status status;
-
-	return jit->replaced == UINT64_MAX && proc_read_status(jit->pid, &status) && !status.process_ended;
+	return jit->replaced == UINT64_MAX && proc_is_running(jit->pid);
 }
 
 /* After Ctrl-C the command can end just before its children do, and they have yet to flush their dumps. */

@@ -78,11 +78,9 @@ static int connect_within(const struct attach_context *context, int milliseconds
 /* SIGQUIT ends a process that does not catch it, and a JVM has a thread for it only once it is ready. */
 static bool takes_signal(const struct attach_context *context)
 {
-	char text[4096];
-
-	attach_read_proc(context, "status", text, sizeof(text));
-
-	const char *caught = strstr(text, "\nSigCgt:");
+	CLEANUP(file_close) int fd = openat(context->target.proc_fd, "status", O_RDONLY);
+	char text[4096] = "";
+	const char *caught = read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "\nSigCgt:") : NULL;
 
 	return caught && (strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (SIGQUIT - 1) & 1) &&
 	       jit_process_threads(&context->target) > 1;

@@ -28,6 +28,7 @@ struct attach_context {
 	struct attach_request request;
 	struct jit_process target;
 	struct proc_status status;
+	uint64_t start_ticks;
 	struct launch launch;
 	char agent[PATH_MAX];
 	int agent_fd; /* or -1 */
@@ -50,6 +51,3 @@ bool attach_target_has_ended(const struct attach_context *context);
  * that another process owns is refused.
  */
 int attach_connect(const struct attach_context *context, const char *name, int milliseconds);
-
-/* Reads the start of /proc/PID/NAME, and ends it with a NUL. */
-void attach_read_proc(const struct attach_context *context, const char *name, char *text, size_t size);

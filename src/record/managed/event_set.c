@@ -1,6 +1,7 @@
 #include "record/managed/event_set.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "record/counters/request.h"
 #include "record/resident/events.h"
@@ -289,18 +290,10 @@ void event_sets_set_sampling(struct event_sets *sets, bool is_on)
 
 const struct set_source *event_sets_find(const struct event_sets *sets, uint64_t id)
 {
-	size_t low = 0, high = sets->sources.count;
+	const struct set_source *sources = sets->sources.items;
+	size_t at = search_boundary(i, 0, sets->sources.count, sources[i].id < id);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (sets->sources.items[middle].id < id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < sets->sources.count && sets->sources.items[low].id == id ? &sets->sources.items[low]
-									      : NULL;
+	return at < sets->sources.count && sources[at].id == id ? &sources[at] : NULL;
 }
 
 /* A fork is sampled before the draining thread learns of it, so a member is made by its first sample. */

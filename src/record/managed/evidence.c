@@ -1,5 +1,6 @@
 #include "record/managed/evidence.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 struct error *evidence_add_switch(struct evidence *evidence, int32_t tid, uint64_t time)
@@ -32,17 +33,7 @@ struct error *evidence_gather(struct evidence *evidence, struct readers *readers
 /* Returns the index of the first switch at that time or later. */
 static size_t first_switch_from(const struct evidence *evidence, uint64_t time)
 {
-	size_t low = 0, high = evidence->switches.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (evidence->switches.items[middle].time < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, 0, evidence->switches.count, evidence->switches.items[i].time < time);
 }
 
 struct managed_reading *evidence_vouch(const struct evidence *evidence, const struct sample *sample)

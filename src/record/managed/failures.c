@@ -13,14 +13,12 @@ static const char *find_cause(const struct tracker *tracker, const struct sample
 		return NULL;
 	if (!event_sets_repeat(&tracker->sets, sample->event->index))
 		return "only the first two hardware events have them, and none with :S or -G; record the "
-		       "other "
-		       "events by themselves";
+		       "other events by themselves";
 	if (priority_is_real_time(sample->tid))
 		return "a real-time thread does not stand still for that; run it with an ordinary priority";
 	if (readers_miss_cpu(&tracker->readers, sample->cpu))
 		return "it runs on CPUs that sonde's cpuset lacks; start sonde in a cgroup or container that "
-		       "has "
-		       "those CPUs";
+		       "has those CPUs";
 	return NULL;
 }
 

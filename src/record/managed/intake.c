@@ -1,5 +1,6 @@
 /* Sorts the records that come to the stage. */
 #include "record/managed/state.h"
+#include "record/stages/emit.h"
 
 /* The recorder's unwinder drops the room that a stack copy leaves empty, so that need not be held either. */
 static bool hold_shrunk(const struct managed_stage *stage, const struct record *record, struct buffer *out)
@@ -15,13 +16,7 @@ static bool hold_shrunk(const struct managed_stage *stage, const struct record *
 	    !sample_decode(record, event, &sample) || !sample.user_stack_capacity)
 		return false;
 
-	size_t room = sample_telling_copy_size(&sample), size = sample_size_with_copy(record, &sample, room);
-	char *at = buffer_reserve(out, size);
-
-	if (at) {
-		sample_put_with_copy(record, &sample, room, (uint8_t *)at);
-		out->size += size;
-	}
+	emit_trimmed_sample(out, record, &sample);
 	return true;
 }
 

@@ -1,6 +1,6 @@
 #include "record/managed/sightings.h"
 
-#include "format/encode.h"
+#include "record/stages/emit.h"
 
 enum {
 	/* A build runs Perl for a moment, which nobody needs to be told. */
@@ -46,9 +46,10 @@ static bool is_worth_noting(const struct sighting *sighting, uint64_t total, boo
 	       percentage(sighting->samples, total) >= MIN_PERCENT;
 }
 
-void sightings_note(struct sightings *sightings, uint64_t total, bool is_last, struct buffer *out,
-		    struct notes *notes)
+void sightings_note(struct sightings *sightings, bool is_last, struct stage *stage)
 {
+	uint64_t total = stage->context->outcome->totals.samples;
+
 	vector_for_each(entry, &sightings->all.values) {
 		struct sighting *sighting = *entry;
 
@@ -59,9 +60,7 @@ void sightings_note(struct sightings *sightings, uint64_t total, bool is_last, s
 		    sighting->samples < MIN_SAMPLES_OF_STARTING_JIT)
 			continue;
 		sighting->is_noted = true;
-		encode_chunk(out, CHUNK_RUNTIME_NOTE, WARNING_VERSION, sighting->note,
-			     strlen(sighting->note) + 1);
-		notes_add(notes, "%s", sighting->note);
+		stage_warn(stage, CHUNK_RUNTIME_NOTE, "%s", sighting->note);
 	}
 }
 

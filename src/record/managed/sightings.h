@@ -27,9 +27,10 @@ struct sightings {
 MUST_USE struct sighting *sightings_add(struct sightings *sightings, const struct runtime *runtime,
 					const char *version, const char *problem, const char *caveat);
 
-/* Appends a chunk for each note that now concerns enough of `total` samples, and adds it to `notes`. */
-void sightings_note(struct sightings *sightings, uint64_t total, bool is_last, struct buffer *out,
-		    struct notes *notes);
+struct stage;
+
+/* Has the stage give each note that now concerns enough of the recording's samples. */
+void sightings_note(struct sightings *sightings, bool is_last, struct stage *stage);
 
 void sightings_restart(struct sightings *sightings);
 

@@ -125,8 +125,7 @@ static struct error *forward_pass(struct managed_stage *stage, bool ends_round)
 	stage->owes_round |= ends_round;
 	ends_round = stage->owes_round && (++stage->passes_in_round > 1 || !stage->has_held_in_round);
 	if (ends_round) {
-		sightings_note(&stage->tracker.sightings, context->outcome->totals.samples, false,
-			       &stage->base.out, &context->warnings);
+		sightings_note(&stage->tracker.sightings, false, &stage->base);
 		TRY(stage_flush(&stage->base));
 		stage->passes_in_round = 0;
 		stage->owes_round = stage->has_held_in_round = false;
@@ -169,8 +168,7 @@ static struct error *stop(void *state)
 	context->ring_alarm_fd = -1;
 	if (!context->has_failed)
 		TRY(verdict_release(stage, &stage->earlier));
-	sightings_note(&stage->tracker.sightings, context->outcome->totals.samples, true, &stage->base.out,
-		       &context->warnings);
+	sightings_note(&stage->tracker.sightings, true, &stage->base);
 	tracker_let_go(&stage->tracker);
 	return NULL;
 }

@@ -380,10 +380,8 @@ static bool is_plain(struct phase phase, const struct managed_process *process)
 
 static struct error *settle(struct tracker *tracker, struct managed_process *process, uint64_t horizon)
 {
-	struct proc_status status;
-
 	/* Other threads may outlive the main thread. */
-	if (process->may_have_ended && (!proc_read_status(process->pid, &status) || status.process_ended))
+	if (process->may_have_ended && !proc_is_running(process->pid))
 		TRY(end_program(tracker, process->pid, clock_now(tracker->sets.sampling.clock)));
 	if (awaits_attachment(process))
 		TRY(try_attaching(tracker, process));

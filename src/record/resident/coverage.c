@@ -1,6 +1,7 @@
 #include "record/resident/coverage.h"
 
 #include "base/text.h"
+#include "record/stages/emit.h"
 #include "record/system/program.h"
 
 #define SEE_GROWTH "; " RESIDENT_GROWTH_EVENT " shows by page faults which stacks made resident memory grow"
@@ -37,10 +38,8 @@ struct error *coverage_warn(struct coverage_judge *judge, struct buffer *text)
 	if (text->size && count < MAX_WARNINGS)
 		notes_add(&judge->said, "%s", buffer_text(text));
 	TRY_ALLOC(!text->failed && !judge->said.failed);
-	if (notes_count(&judge->said) == count)
-		return NULL;
-	notes_add(&judge->stage->context->warnings, "%s", text->bytes);
-	encode_chunk(&judge->stage->out, CHUNK_WARNING, WARNING_VERSION, text->bytes, text->size + 1);
+	if (notes_count(&judge->said) > count)
+		stage_warn(judge->stage, CHUNK_WARNING, "%s", buffer_text(text));
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "arch/access.h"
 #include "base/file.h"
 #include "format/event.h"
-#include "record/counters/open.h"
+#include "record/events/memory.h"
 #include "record/system/machine.h"
 
 #define HUGE_PAGE_SETTINGS "/sys/kernel/mm/transparent_hugepage/"
@@ -32,16 +32,6 @@ static uint64_t allowed_frequency(long wanted)
 	return min_u64(wanted, machine_setting("perf_event_max_sample_rate", wanted));
 }
 
-/* Linux 5.11 added the size of the page. */
-static uint64_t page_size_field(void)
-{
-	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE,  sizeof(attr),
-					PERF_COUNT_SW_DUMMY, .sample_type = PERF_SAMPLE_DATA_PAGE_SIZE,
-					.disabled = true,    .exclude_kernel = true };
-
-	return counter_probe(&attr) ? 0 : PERF_SAMPLE_DATA_PAGE_SIZE;
-}
-
 static struct error *add_event(event_list *events, const char *kind, enum resident_role role)
 {
 	TRY(event_list_parse(events, kind));
@@ -54,7 +44,9 @@ static struct error *add_event(event_list *events, const char *kind, enum reside
 	event->stacks_given = true;
 	event->stacks = role == RESIDENT_STACKS ? STACKS_AUTO : STACKS_NONE;
 	event->attr.sample_period = 1;
-	event->attr.sample_type = PERF_SAMPLE_ADDR | page_size_field();
+	event->attr.sample_type = PERF_SAMPLE_ADDR;
+	if (!memory_fields_refusal(PERF_SAMPLE_DATA_PAGE_SIZE)) /* from Linux 5.11 on */
+		event->attr.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
 	if (sample_fields_general_registers()) {
 		event->attr.sample_type |= PERF_SAMPLE_REGS_USER;
 		event->attr.sample_regs_user = 1ULL << access_stack_register(arch_native());

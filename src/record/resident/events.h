@@ -3,14 +3,14 @@
  * library in the target and no privilege, so it also serves where --heap sees no allocation.
  *
  *	every fault, without a stack ─ fault_stage.c ─ steps ─────────┐
- *	some faults, with a stack ─ managed frames ─ unwinder ─ growth_stage.c ─ resident-growth,
- *resident-kept
+ *	some faults, with a stack ─ managed frames ─ unwinder ─ growth_stage.c ─ samples
  *
  * A stack costs several times as much as a fault, and one fault can bring in 4 KB or 2 MB. So there are two
- * events. The one sees each fault when it is over, with the size of the page, and gives the bytes. The other
- *has a bounded rate, and gives the stacks. A fault's bytes go to the nearest stack that its instruction had
- *in its thread. Huge pages are too few for that, so each fault also has the top of its stack. That of a huge
- *one is unwound, and finds a whole stack that begins alike, or else stands in for one.
+ * events. The one sees each fault when it is over, with the size of the page, and gives the bytes. The
+ * other has a bounded rate, and gives the stacks. A fault's bytes go to the nearest stack that its
+ * instruction had in its thread. Huge pages are too few for that, so each fault also has the top of its
+ * stack. That of a huge one is unwound, and finds a whole stack that begins alike, or else stands in for
+ * one.
  *
  * Only processes count whose allocations the library misses (record/resident/coverage.h).
  *

@@ -14,6 +14,7 @@
 #include "record/resident/events.h"
 #include "record/resident/gate.h"
 #include "record/resident/loss.h"
+#include "record/stages/emit.h"
 #include "record/system/proc.h"
 
 enum {
@@ -212,7 +213,7 @@ static struct error *apply_until(struct fault_stage *stage, uint64_t time)
 /* The next page by the same instruction is taken for the same kind of access, which saves the lookups. */
 static bool extend(struct fault_stage *stage, const struct step *fault)
 {
-	uint32_t index = stage->open_steps[fault->tid % OPEN_STEPS];
+	uint32_t index = stage->open_steps[(uint32_t)fault->tid % OPEN_STEPS];
 	struct step *open = index < stage->steps.count ? &stage->steps.items[index] : NULL;
 
 	if (!open || open->kind != STEP_STORE || fault->kind != STEP_STORE || open->tid != fault->tid ||
@@ -246,7 +247,7 @@ static struct error *add_fault(struct fault_stage *stage, struct step *fault)
 		stage->gate.needless++;
 	} else if (!extend(stage, fault)) {
 		TRY(file_ranges_classify(&maps->ranges, fault, &matters));
-		stage->open_steps[fault->tid % OPEN_STEPS] = matters ? stage->steps.count : NO_ID;
+		stage->open_steps[(uint32_t)fault->tid % OPEN_STEPS] = matters ? stage->steps.count : NO_ID;
 		TRY_ALLOC(!matters || vector_push(&stage->steps, *fault));
 	}
 	return matters && fault->kind != STEP_LOAD
@@ -305,7 +306,7 @@ static struct error *advance(struct fault_stage *stage, uint64_t horizon)
 		TRY_ALLOC(vector_push(&stage->steps, stage->readings.items[done]));
 	vector_drop_first(&stage->readings, done);
 	TRY(sideband_queue_drop_first(&stage->sideband, stage->applied));
-	steps_encode(&stage->base.out, &stage->steps);
+	emit_list(&stage->base.out, CHUNK_RESIDENT_STEPS, &stage->steps);
 	stage->base.context->needs_round |= stage->steps.count != 0;
 	stage->faults.count = stage->steps.count = stage->applied = 0;
 	return NULL;

@@ -12,6 +12,7 @@
 #include "record/resident/events.h"
 #include "record/resident/owners.h"
 #include "record/resident/stacks.h"
+#include "record/stages/emit.h"
 #include "record/system/proc.h"
 
 enum {
@@ -92,24 +93,28 @@ static struct error *open_stage(void *state)
 	return NULL;
 }
 
-static struct error *take(void *state, const void *records, size_t size)
+static struct error *take_record(void *state, const struct record *record, bool *passes)
 {
 	struct growth_stage *stage = state;
 	struct sample sample;
+	bool is_list;
 
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		bool is_taken = record.type == PERF_RECORD_SAMPLE &&
-				metadata_event_of(&stage->metadata, &record) == stage->event;
-
-		stage->taken += is_taken;
-		if (!is_taken)
-			TRY(steps_decode(&record, &stage->steps, &is_taken));
-		else if (sample_decode(&record, stage->event, &sample))
-			TRY(fault_stacks_add(&stage->stacks, &sample));
-		if (!is_taken)
-			buffer_append(&stage->base.out, record.bytes, record.size);
+	*passes = record->type != PERF_RECORD_SAMPLE ||
+		  metadata_event_of(&stage->metadata, record) != stage->event;
+	if (!*passes) {
+		stage->taken++;
+		return sample_decode(record, stage->event, &sample)
+			       ? fault_stacks_add(&stage->stacks, &sample)
+			       : NULL;
 	}
+	TRY_ALLOC(take_list(record, CHUNK_RESIDENT_STEPS, &stage->steps, &is_list));
+	*passes = !is_list;
 	return NULL;
+}
+
+static struct error *take(void *state, const void *records, size_t size)
+{
+	return stage_sift(state, records, size, take_record);
 }
 
 static void write_sample(struct growth_stage *stage, uint64_t id, const struct fault_stack *stack)

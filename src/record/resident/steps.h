@@ -35,11 +35,6 @@ struct step {
 
 typedef VECTOR(struct step) step_list;
 
-void steps_encode(struct buffer *out, const step_list *steps);
-
-/* Appends the record's steps, if it is a chunk of them. */
-MUST_USE struct error *steps_decode(const struct record *record, step_list *steps, bool *is_chunk);
-
 struct sample;
 
 /* As the size of its page, this marks a sample that has only the top of a huge fault's stack. */

@@ -14,7 +14,7 @@
 
 #include "base/clock.h"
 #include "format/sample.h"
-#include "record/stages/stage.h"
+#include "record/stages/emit.h"
 #include "record/system/proc.h"
 
 /* A warning is given from these fractions of the CPU time on. */
@@ -75,19 +75,12 @@ struct account {
 	double scale; /* for a sum of periods */
 };
 
-static bool is_clock(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
 static bool measures_time(const struct counter *counter)
 {
 	const struct perf_event_attr *attr = &counter->attr;
 
 	return attr->inherit && attr->sample_period && !attr->exclude_user && !counter->event.cgroup &&
-	       (is_clock(attr) ||
-		(attr->type == PERF_TYPE_HARDWARE && (attr->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING) &&
-		 (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES));
+	       attr_measures_cpu_time(attr);
 }
 
 /* On a hybrid CPU each kind of core has its own. */
@@ -199,7 +192,7 @@ static struct account read_account(const struct cpu_audit *audit)
 			enabled = fmax(enabled, (double)reading.enabled);
 		}
 
-	running = is_clock(&audit->timer->attr) ? value : running;
+	running = attr_is_clock(&audit->timer->attr) ? value : running;
 
 	double scale = running / fmax(value, 1);
 
@@ -245,8 +238,7 @@ static const struct parent *weigh_parents(const struct cpu_audit *audit, double 
 	return busiest;
 }
 
-static void note_short_threads(const struct cpu_audit *audit, struct account account, uint64_t lost,
-			       struct notes *warnings)
+static void note_short_threads(struct cpu_audit *audit, struct account account, uint64_t lost)
 {
 	const struct perf_event_attr *attr = &audit->timer->attr;
 	double period =
@@ -254,7 +246,7 @@ static void note_short_threads(const struct cpu_audit *audit, struct account acc
 	double kept = account.sampled + (double)lost * period, total = account.counted, shares[2] = { 0 };
 
 	/* A clock counts on in the kernel, where it may not sample. */
-	if (attr->exclude_kernel && is_clock(attr))
+	if (attr->exclude_kernel && attr_is_clock(attr))
 		total = has_whole_time(audit) ? fmin(total, (double)audit->target->user_time)
 					      : fmin(total, kept + (double)audit->exits * period / 2);
 
@@ -285,11 +277,11 @@ static void note_short_threads(const struct cpu_audit *audit, struct account acc
 	if ((double)faster * period >= 2e9)
 		buffer_printf(&text, "--freq %" PRIu64 " makes the error smaller. ", faster);
 	buffer_string(&text, "`sonde record -a`, as root, does not have it");
-	notes_add(warnings, "%s", buffer_text(&text));
-	warnings->failed |= text.failed;
+	stage_warn(&audit->base, CHUNK_WARNING, "%s", buffer_text(&text));
+	audit->base.out.failed |= text.failed;
 }
 
-static void note_unmonitored(const struct cpu_audit *audit, struct account account, struct notes *warnings)
+static void note_unmonitored(struct cpu_audit *audit, struct account account)
 {
 	const struct target *target = audit->target;
 	double total = has_whole_time(audit) ? (double)(target->user_time + target->system_time) : 0;
@@ -301,42 +293,43 @@ static void note_unmonitored(const struct cpu_audit *audit, struct account accou
 		snprintf(amount, sizeof(amount), "%.0f%% of the command's CPU time (%.2f s) is unsampled: ",
 			 100 * unmonitored / total, unmonitored / 1e9);
 	if (audit->privileged.name[0])
-		notes_add(warnings,
-			  "%sthe kernel stopped sampling %s, and all that it started, since it is "
-			  "set-user-id, gains other privileges, or is a file that its user may not read; use "
-			  "`sonde record -a`, as root",
-			  amount, audit->privileged.name);
+		stage_warn(
+			&audit->base, CHUNK_WARNING,
+			"%sthe kernel stopped sampling %s, and all that it started, since it is "
+			"set-user-id, gains other privileges, or is a file that its user may not read; use "
+			"`sonde record -a`, as root",
+			amount, audit->privileged.name);
 	else if (*amount && unmonitored >= MUCH_UNEXPLAINED * total)
-		notes_add(warnings,
-			  "%sthe kernel does not sample a set-user-id program, or a process that frees its "
-			  "memory as it exits; use `sonde record -a`, as root",
-			  amount);
+		stage_warn(&audit->base, CHUNK_WARNING,
+			   "%sthe kernel does not sample a set-user-id program, or a process that frees its "
+			   "memory as it exits; use `sonde record -a`, as root",
+			   amount);
 }
 
-static void note_kernel_time(const struct cpu_audit *audit, struct account account, struct notes *warnings)
+static void note_kernel_time(struct cpu_audit *audit, struct account account)
 {
-	double total = account.counted, kernel = is_clock(&audit->timer->attr) && audit->exits < MANY_CHILDREN
-							 ? total - account.sampled
-							 : 0;
+	double total = account.counted,
+	       kernel = attr_is_clock(&audit->timer->attr) && audit->exits < MANY_CHILDREN
+				? total - account.sampled
+				: 0;
 
 	if (has_whole_time(audit)) {
 		kernel = (double)audit->target->system_time;
 		total = kernel + (double)audit->target->user_time;
 	}
 	if (kernel >= MIN_UNMONITORED_NANOSECONDS && kernel >= MUCH_IN_KERNEL * total)
-		notes_add(
-			warnings,
+		stage_warn(
+			&audit->base, CHUNK_WARNING,
 			"%.0f%% of the CPU time (%.2f s) is unsampled, since it was in the kernel; record as "
 			"root, or after `sudo sysctl kernel.perf_event_paranoid=1`",
 			100 * kernel / total, kernel / 1e9);
 }
 
-/* The CPU times are read before a command that still runs is ended. The warnings go into the stream too. */
+/* The CPU times are read before a command that still runs is ended. */
 static struct error *stop(void *state)
 {
 	struct cpu_audit *audit = state;
 	const struct drain_totals *totals = &audit->base.context->outcome->totals;
-	struct notes *warnings = &audit->base.context->warnings;
 
 	if (audit->base.context->has_failed)
 		return NULL;
@@ -352,13 +345,10 @@ static struct error *stop(void *state)
 	bool keeps_all_time = audit->timer->event.is_wall;
 
 	if (!keeps_all_time && audit->exits >= MANY_CHILDREN && account.counted > 0)
-		note_short_threads(audit, account, totals->lost + totals->dropped, warnings);
-	note_unmonitored(audit, account, warnings);
+		note_short_threads(audit, account, totals->lost + totals->dropped);
+	note_unmonitored(audit, account);
 	if (!keeps_all_time && audit->counters->kernel_barred)
-		note_kernel_time(audit, account, warnings);
-	for (size_t i = 0; i < notes_count(warnings); i++)
-		encode_chunk(&audit->base.out, CHUNK_WARNING, WARNING_VERSION, notes_get(warnings, i),
-			     strlen(notes_get(warnings, i)) + 1);
+		note_kernel_time(audit, account);
 	return NULL;
 }
 

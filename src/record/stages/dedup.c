@@ -65,34 +65,26 @@ struct error *dedup_check(struct processes *processes, const struct sample *samp
 	return NULL;
 }
 
-static struct error *check_record(struct dedup *dedup, const struct record *record, bool *is_second)
+static struct error *check_record(void *state, const struct record *record, bool *passes)
 {
+	struct dedup *dedup = state;
+	struct stage_context *context = dedup->base.context;
 	struct sample sample;
 	const uint64_t *slot =
 		record->type == PERF_RECORD_SAMPLE && stage_decode_sample(&dedup->base, record, &sample)
 			? map_get(&dedup->slots, &sample.id)
 			: NULL;
+	bool is_second = false;
 
-	*is_second = false;
-	return slot ? dedup_check(&dedup->base.context->processes, &sample, *slot, is_second) : NULL;
+	TRY(slot ? dedup_check(&context->processes, &sample, *slot, &is_second) : NULL);
+	context->outcome->totals.samples -= is_second;
+	*passes = !is_second;
+	return NULL;
 }
 
 static struct error *take(void *state, const void *records, size_t size)
 {
-	struct dedup *dedup = state;
-	const uint8_t *kept = records;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		bool is_second;
-
-		TRY(check_record(dedup, &record, &is_second));
-		if (!is_second)
-			continue;
-		TRY(stage_send(&dedup->base, kept, record.bytes - kept));
-		kept = record.bytes + record.size;
-		dedup->base.context->outcome->totals.samples--;
-	}
-	return stage_send(&dedup->base, kept, (const uint8_t *)records + size - kept);
+	return stage_sift(state, records, size, check_record);
 }
 
 static void destroy(void *state)

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "engine/cures.h"
-#include "record/stages/stage.h"
+#include "record/stages/emit.h"
 #include "record/system/proc.h"
 #include "record/target/descendants.h"
 
@@ -24,12 +24,8 @@ static struct error *open_stage(void *state)
 	struct stage *stage = state;
 	const struct stage_context *context = stage->context;
 	const struct perf_event_attr *attr = &context->counters.events.items->attr;
-	bool measures_time =
-		(attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK) ||
-		(attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES &&
-		 attr->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
 
-	stage->is_unneeded = !measures_time || context->sampling.wall || context->plan->live ||
+	stage->is_unneeded = !attr_measures_cpu_time(attr) || context->sampling.wall || context->plan->live ||
 			     context->plan->breakpoints || context->plan->scope.kind == SCOPE_CPUS;
 	return NULL;
 }
@@ -127,11 +123,9 @@ static struct error *stop(void *state)
 	if (context->has_failed || totals->samples || totals->lost || totals->dropped ||
 	    notes_count(&context->warnings))
 		return NULL;
-	buffer_string(&text, "nothing was sampled: ");
 	TRY(explain(stage, &text));
-	notes_add(&context->warnings, "%s", buffer_text(&text));
+	stage_warn(&stage->base, CHUNK_WARNING, "nothing was sampled: %s", buffer_text(&text));
 	TRY_ALLOC(!text.failed);
-	encode_chunk(&stage->base.out, CHUNK_WARNING, WARNING_VERSION, text.bytes, text.size + 1);
 	return NULL;
 }
 

@@ -65,9 +65,7 @@ static bool shows_frames(unsigned page_bits)
 
 static bool needs_lookups(const struct perf_event_attr *attr)
 {
-	bool counts_time = attr->type == PERF_TYPE_SOFTWARE
-				   ? attr->config <= PERF_COUNT_SW_TASK_CLOCK
-				   : attr->type == PERF_TYPE_HARDWARE && !attr->precise_ip;
+	bool counts_time = attr_is_clock(attr) || (attr->type == PERF_TYPE_HARDWARE && !attr->precise_ip);
 
 	return counts_time && attr->sample_type & PERF_SAMPLE_PHYS_ADDR &&
 	       attr->sample_type & (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER);

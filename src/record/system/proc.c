@@ -53,6 +53,13 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
 	return status->pid != 0;
 }
 
+bool proc_is_running(uint32_t pid)
+{
+	struct proc_status status;
+
+	return proc_read_status(pid, &status) && !status.process_ended;
+}
+
 bool proc_read_resident(uint32_t pid, struct proc_resident *resident)
 {
 	CLEANUP(buffer_free) struct buffer contents = { 0 };

@@ -18,6 +18,9 @@ struct proc_status {
 /* Returns false if there is no such thread. */
 bool proc_read_status(uint32_t tid, struct proc_status *status);
 
+/* Whether some thread of the process has not ended. */
+bool proc_is_running(uint32_t pid);
+
 struct proc_resident {
 	uint64_t anonymous, shared; /* RssAnon and RssShmem, in bytes */
 };

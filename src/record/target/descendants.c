@@ -41,12 +41,11 @@ static struct error *list_children(const u32_vector *roots, uint32_t own_pid, ch
 static struct error *add_children_of(uint32_t pid, child_list *children, u32_vector *found)
 {
 	size_t at = search_boundary(i, 0, children->count, children->items[i].parent_pid < pid);
-	struct proc_status status;
 
 	for (; at < children->count && children->items[at].parent_pid == pid; at++) {
 		struct child *child = &children->items[at];
 
-		if (child->pid && proc_read_status(child->pid, &status) && !status.process_ended)
+		if (child->pid && proc_is_running(child->pid))
 			TRY_ALLOC(vector_push(found, child->pid));
 		child->pid = 0;
 	}

@@ -176,7 +176,7 @@ bool scope_has_ended(const struct scope *scope)
 	struct proc_status status;
 
 	vector_for_each(pid, &scope->pids)
-		if (proc_read_status(*pid, &status) && !status.process_ended)
+		if (proc_is_running(*pid))
 			return false;
 	vector_for_each(tid, &scope->tids)
 		if (proc_read_status(*tid, &status) && !status.ended)

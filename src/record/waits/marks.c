@@ -1,12 +1,5 @@
 #include "record/waits/marks.h"
 
-#include "format/chunk.h"
-#include "format/encode.h"
-
-enum {
-	MARKS_IN_CHUNK = 2000
-};
-
 static enum mark_kind kind_of_switch(uint16_t misc)
 {
 	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
@@ -49,27 +42,4 @@ bool mark_of_record(const struct metadata *metadata, const struct record *record
 
 	*mark = (struct mark){ stamp.time, stamp.pid, stamp.tid, 0, stamp.cpu, kind_of_switch(record->misc) };
 	return stamp.tid > 0;
-}
-
-void marks_encode(struct buffer *out, const mark_list *marks)
-{
-	for (size_t done = 0; done < marks->count; done += MARKS_IN_CHUNK)
-		encode_chunk(out, CHUNK_RECORDER_MARKS, 0, marks->items + done,
-			     min_u64(marks->count - done, MARKS_IN_CHUNK) * sizeof(struct mark));
-}
-
-struct error *marks_decode(const struct record *record, mark_list *marks, bool *is_chunk)
-{
-	struct chunk chunk;
-
-	*is_chunk = chunk_read(record, &chunk) && chunk.kind == CHUNK_RECORDER_MARKS;
-	if (!*is_chunk)
-		return NULL;
-
-	size_t count = chunk.payload.left / sizeof(struct mark);
-
-	TRY_ALLOC(vector_reserve(marks, marks->count + count));
-	memcpy(marks->items + marks->count, chunk.payload.at, count * sizeof(struct mark));
-	marks->count += count;
-	return NULL;
 }

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "record/processes/sideband.h"
 
 /* The kinds are in the order in which they happen at one instant. */
@@ -52,9 +51,3 @@ typedef VECTOR(struct mark) mark_list;
 
 /* Returns whether the record is a switch, a loss, or about the life of a thread. */
 bool mark_of_record(const struct metadata *metadata, const struct record *record, struct mark *mark);
-
-/* Marks travel between stages in chunks that no file gets. */
-void marks_encode(struct buffer *out, const mark_list *marks);
-
-/* Appends the marks of such a chunk. Sets `*is_chunk` to whether the record is one. */
-MUST_USE struct error *marks_decode(const struct record *record, mark_list *marks, bool *is_chunk);

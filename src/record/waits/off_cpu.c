@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/privilege.h"
+#include "engine/waits.h"
 #include "format/managed.h"
 #include "record/counters/open.h"
 #include "record/stages/stage.h"
@@ -14,9 +15,7 @@
 #include "record/waits/thread_table.h"
 
 enum {
-	/* Every sample starts: header, identifier, ip, tid, time, and then perhaps addr, cpu, period. */
-	IP_AT = RECORD_HEADER_SIZE + 8,
-	TIME_AT = IP_AT + 16
+	IP_AT = RECORD_HEADER_SIZE + 8 /* every sample starts with its identifier */
 };
 
 /* A thread that is not waiting is forgotten after so long. An exited one has had its last switch by then. */
@@ -36,7 +35,6 @@ struct waiter {
 struct off_cpu {
 	struct stage base;
 	struct metadata metadata; /* the events as the file has them */
-	size_t period_at;
 	mark_list marks;
 	struct thread_table waiters; /* which it owns */
 	uint64_t latest, horizon; /* the latest time seen, now and at the end of the last round */
@@ -90,9 +88,6 @@ static struct error *prepare(void *state)
 static struct error *open_stage(void *state)
 {
 	struct off_cpu *stage = state;
-	const struct stage_context *context = stage->base.context;
-
-	stage->period_at = TIME_AT + (context->events.items->attr.sample_type & PERF_SAMPLE_ADDR ? 24 : 16);
 	return stage_describe_stored_events(&stage->base, &stage->metadata);
 }
 
@@ -177,8 +172,9 @@ static struct error *hold_sample(struct off_cpu *stage, const struct record *rec
 	return NULL;
 }
 
-static struct error *mark_record(struct off_cpu *stage, const struct record *record, bool *passes)
+static struct error *mark_record(void *state, const struct record *record, bool *passes)
 {
+	struct off_cpu *stage = state;
 	const struct event *event = metadata_event_of(&stage->metadata, record);
 	struct mark mark;
 	uint64_t time;
@@ -199,15 +195,7 @@ static struct error *mark_record(struct off_cpu *stage, const struct record *rec
 
 static struct error *take(void *state, const void *records, size_t size)
 {
-	struct off_cpu *stage = state;
-	bool passes;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		TRY(mark_record(stage, &record, &passes));
-		if (passes)
-			buffer_append(&stage->base.out, record.bytes, record.size);
-	}
-	return NULL;
+	return stage_sift(state, records, size, mark_record);
 }
 
 /* The sample gets the time at which the wait ends, since an older one would break the order of rounds. */
@@ -215,8 +203,8 @@ static void write_wait(struct off_cpu *stage, struct waiter *waiter, uint64_t un
 {
 	if (!waiter->since || until <= waiter->since)
 		return;
-	put_word(waiter->sample + TIME_AT, until);
-	put_word(waiter->sample + stage->period_at, until - waiter->since);
+	wait_store(waiter->sample, &(struct sample){ stage->metadata.events.items[0], .time = until,
+						     .period = until - waiter->since });
 	buffer_append(&stage->base.out, waiter->sample, record_at(waiter->sample, false).size);
 	stage->first_start = stage->first_start ? min_u64(stage->first_start, waiter->since) : waiter->since;
 	stage->last_end = max_u64(stage->last_end, until);

@@ -5,13 +5,13 @@
 #include "arch/frame_convention.h"
 #include "base/clock.h"
 #include "base/privilege.h"
+#include "record/stages/emit.h"
 #include "record/system/priority.h"
 #include "record/waits/poller.h"
 #include "record/waits/wall_events.h"
 
 enum {
-	ROOM_BESIDE_COPY = 4096, /* in a sample, for its registers and the kernel's callchain */
-	X86_CX = 2 /* in perf's masks */
+	ROOM_BESIDE_COPY = 4096 /* in a sample, for its registers and the kernel's callchain */
 };
 
 struct poll_stage {
@@ -59,9 +59,8 @@ static struct error *open_stage(void *state)
 	stage->poller = (struct poller){ stage->base.context, &stage->base.out };
 	vector_for_each(ring, &counters->rings)
 		ring->ring.largest_record = timer->attr.sample_stack_user + ROOM_BESIDE_COPY;
-	/* This register tells where a thread has just come back from a system call; see running.c. */
 	if (timer->attr.exclude_kernel && arch_native() == ARCH_X86_64)
-		timer->stored_registers |= 1ULL << X86_CX;
+		timer->stored_registers |= 1ULL << WALL_X86_CX;
 	return NULL;
 }
 
@@ -135,21 +134,6 @@ static struct error *mark_loss(struct poll_stage *stage)
 	return poller_visit_all(&stage->poller, end);
 }
 
-static void warn_of_denial(struct poll_stage *stage)
-{
-	CLEANUP(buffer_free) struct buffer text = { 0 };
-
-	stage->has_warned = true;
-	buffer_printf(
-		&text,
-		"sonde may not read some of the threads, so their waits have their times but no stacks; "
-		"%s, or let sonde start the program",
-		privilege_cure(PRIVILEGE_PTRACE));
-	notes_add(&stage->base.context->warnings, "%s", buffer_text(&text));
-	encode_chunk(&stage->base.out, CHUNK_RUNTIME_NOTE, WARNING_VERSION, buffer_text(&text),
-		     text.size + 1);
-}
-
 /* Time passes for a program that writes no record, so rounds must go on. */
 static struct error *end_pass(void *state)
 {
@@ -164,10 +148,14 @@ static struct error *end_pass(void *state)
 	TRY(stage->begun && context->full_since ? mark_loss(stage) : NULL);
 	TRY(stage->begun ? poller_poll(poller) : NULL);
 	if (poller->denied && !stage->has_warned)
-		warn_of_denial(stage);
+		stage_warn(&stage->base, CHUNK_RUNTIME_NOTE,
+			   "sonde may not read some of the threads, so their waits have their times but no "
+			   "stacks; %s, or let sonde start the program",
+			   privilege_cure(PRIVILEGE_PTRACE));
+	stage->has_warned = poller->denied;
 	TRY_ALLOC(vector_push(&poller->marks, (struct mark){ context->pass_started, .kind = MARK_PASS,
 							     .value = stage->last_pass_started }));
-	marks_encode(&stage->base.out, &poller->marks);
+	emit_list(&stage->base.out, CHUNK_RECORDER_MARKS, &poller->marks);
 	poller->marks.count = 0;
 	stage->last_pass_started = context->pass_started;
 	context->needs_round = true;

@@ -4,6 +4,11 @@
 #include "record/events/event.h"
 #include "record/waits/marks.h"
 
+enum {
+	/* In perf's masks. The instruction `syscall` leaves the address after it in rcx; see running.c. */
+	WALL_X86_CX = 2
+};
+
 /* Adds the timer, which must be the recording's first event. */
 MUST_USE struct error *wall_add_timer(event_list *events);
 

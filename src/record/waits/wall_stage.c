@@ -8,13 +8,13 @@
  */
 #include "base/clock.h"
 #include "base/sort.h"
-#include "record/stages/stage.h"
+#include "format/sample_values.h"
+#include "record/stages/emit.h"
 #include "record/waits/life.h"
 #include "record/waits/wall_events.h"
 
 enum {
-	LIVE_PIECE = 150000000, /* a live view must not leave out the threads that wait longest */
-	X86_CX = 2 /* in perf's masks */
+	LIVE_PIECE = 150000000 /* a live view must not leave out the threads that wait longest */
 };
 
 struct wall_stage {
@@ -72,16 +72,6 @@ static struct error *open_stage(void *state)
 	return NULL;
 }
 
-/* The instruction `syscall` leaves the address after it in rcx. */
-static bool is_after_system_call(const struct sample *sample)
-{
-	const struct sample_registers *registers = &sample->user_registers;
-
-	return arch_native() == ARCH_X86_64 && registers->mask >> X86_CX & 1 &&
-	       words_get(registers->values, __builtin_popcountll(registers->mask & ((1U << X86_CX) - 1))) ==
-		       sample->ip;
-}
-
 static struct error *hold_sample(struct wall_stage *stage, const struct record *record)
 {
 	struct held_sample *held;
@@ -103,25 +93,29 @@ static struct error *hold_sample(struct wall_stage *stage, const struct record *
 	held->raw_at = sample.raw.bytes - sizeof(uint32_t) - held->bytes;
 	held->raw_end = sample.raw.bytes + sample.raw.size - held->bytes;
 	held->users = 1;
-	held->is_after_system_call = is_after_system_call(&sample);
+	held->is_after_system_call = arch_native() == ARCH_X86_64 && sample.ip &&
+				     sample_user_register(&sample, WALL_X86_CX) == sample.ip;
 	held->has_managed_frames = sample.managed.count;
 	stage->marks.items[stage->marks.count++] =
 		(struct mark){ sample.time, sample.pid, sample.tid, .kind = MARK_SAMPLE, .sample = held };
 	return NULL;
 }
 
-static struct error *take_record(struct wall_stage *stage, const struct record *record, bool *is_taken)
+static struct error *take_record(void *state, const struct record *record, bool *passes)
 {
+	struct wall_stage *stage = state;
+	bool is_list;
 	const struct event *event = metadata_event_of(&stage->metadata, record);
 	uint64_t time;
 
 	if (record_time(record, event, &time))
 		stage->latest = max_u64(stage->latest, time);
-	*is_taken = record->type == PERF_RECORD_SAMPLE && event == stage->writer.event;
-	if (*is_taken)
+	*passes = record->type != PERF_RECORD_SAMPLE || event != stage->writer.event;
+	if (!*passes)
 		return hold_sample(stage, record);
-	TRY(marks_decode(record, &stage->marks, is_taken));
-	if (*is_taken && vector_last(&stage->marks)->kind == MARK_PASS) {
+	TRY_ALLOC(take_list(record, CHUNK_RECORDER_MARKS, &stage->marks, &is_list));
+	*passes = !is_list;
+	if (is_list && vector_last(&stage->marks)->kind == MARK_PASS) {
 		stage->last_pass = stage->marks.items[--stage->marks.count];
 		stage->latest = max_u64(stage->latest, stage->last_pass.time);
 	}
@@ -130,15 +124,7 @@ static struct error *take_record(struct wall_stage *stage, const struct record *
 
 static struct error *take(void *state, const void *records, size_t size)
 {
-	struct wall_stage *stage = state;
-	bool is_taken;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		TRY(take_record(stage, &record, &is_taken));
-		if (!is_taken)
-			buffer_append(&stage->base.out, record.bytes, record.size);
-	}
-	return NULL;
+	return stage_sift(state, records, size, take_record);
 }
 
 static void drop_sample(struct mark *mark)
