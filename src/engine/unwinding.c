@@ -14,27 +14,40 @@ struct lookup {
 	const struct viewpoint *from;
 	enum arch arch; /* of the task */
 	struct runtime_address address; /* of the place that was located last */
-	uint64_t offset; /* likewise */
 
 	/* A JIT function's table is made for one miss, since few of its places are ever asked about. */
 	struct buffer jit_record;
 	struct cfi_table *jit_table;
 };
 
+/* Brings `is_code` up to the worker's frames. */
+static bool note_new_frames(struct worker *worker)
+{
+	while (!worker->failed && worker->is_code.count < interner_count(&worker->keys)) {
+		bool is_code = worker_frame_key(worker, worker->is_code.count)->executable;
+
+		worker->failed = !vector_push(&worker->is_code, is_code);
+	}
+	return !worker->failed;
+}
+
 static bool locate(void *context, struct runtime_address address, bool is_return, struct code_place *place)
 {
 	struct lookup *lookup = context;
-	uint32_t frame = worker_place(lookup->worker, lookup->from, address, is_return);
+	struct worker *worker = lookup->worker;
+	uint32_t frame = worker_place(worker, lookup->from, address, is_return);
 
-	if (UNLIKELY(frame == NO_ID))
+	if (UNLIKELY(frame >= worker->is_code.count) && !note_new_frames(worker))
 		return false;
-
-	const struct frame_key *key = worker_frame_key(lookup->worker, frame);
-
-	*place = (struct code_place){ frame, key->offset - is_return };
+	*place = (struct code_place){ frame };
 	lookup->address = RUNTIME_ADDRESS(address.value - is_return);
-	lookup->offset = place->offset;
-	return key->executable;
+	return worker->is_code.items[frame];
+}
+
+/* In the terms of the frame's key. */
+static uint64_t offset_of(const struct frame_key *key, struct code_place place)
+{
+	return key->offset - key->is_return + place.offset;
 }
 
 static struct error *acquire(const struct lookup *lookup, const struct object *object, struct binary **binary)
@@ -104,14 +117,14 @@ static struct error *find_table(void *context, struct code_place place, enum cfi
 	const struct frame_key *key = worker_frame_key(lookup->worker, place.code);
 	CLEANUP(binary_release) struct binary *binary = NULL;
 
-	*address = ELF_ADDRESS(place.offset);
+	*address = ELF_ADDRESS(offset_of(key, place));
 	if (key->jit)
 		return kind == CFI_EH_FRAME ? jit_table(lookup, key->jit, table) : NULL;
 	if (key->object->kind != OBJECT_BINARY)
 		return NULL;
 	TRY(acquire(lookup, key->object, &binary));
 	if (image_arch(binary->image) != lookup->arch ||
-	    !image_address_of(binary->image, FILE_OFFSET(place.offset), address))
+	    !image_address_of(binary->image, FILE_OFFSET(offset_of(key, place)), address))
 		return NULL;
 	return unwinding_table(binary, kind, table);
 }
@@ -167,14 +180,14 @@ static struct error *view_image(struct image *image, struct elf_address address,
 	return NULL;
 }
 
-static void view_generated(const struct lookup *lookup, const struct jit_function *function, uint64_t offset,
+static void view_generated(const struct lookup *lookup, const struct frame_key *key, struct code_place place,
 			   struct code_view *view)
 {
-	struct runtime_address at = RUNTIME_ADDRESS(lookup->address.value + offset - lookup->offset);
+	struct runtime_address at = RUNTIME_ADDRESS(lookup->address.value + place.offset);
 
-	if (function) {
-		view->role = jit_name_frame_role(function->name);
-		view_jit(function, offset, view);
+	if (key->jit) {
+		view->role = jit_name_frame_role(key->jit->name);
+		view_jit(key->jit, offset_of(key, place), view);
 	}
 	if (!view->size && lookup->worker->live)
 		live_view_code(lookup->worker->live, lookup->from->space, at, lookup->from->moment, view);
@@ -188,7 +201,7 @@ static struct error *find_view(void *context, struct code_place place, struct co
 	struct elf_address address;
 
 	if (key->jit || key->object->kind != OBJECT_BINARY || object_is_jit_memfd(key->object)) {
-		view_generated(lookup, key->jit, place.offset, view);
+		view_generated(lookup, key, place, view);
 		return NULL;
 	}
 	TRY(acquire(lookup, key->object, &binary));
@@ -198,7 +211,7 @@ static struct error *find_view(void *context, struct code_place place, struct co
 		return NULL;
 	}
 	view->origin = CODE_BINARY;
-	if (image_address_of(binary->image, FILE_OFFSET(place.offset), &address))
+	if (image_address_of(binary->image, FILE_OFFSET(offset_of(key, place)), &address))
 		TRY(view_image(binary->image, address, view));
 
 	/* A debug file alone has names, but neither the code nor its .eh_frame. */
@@ -218,7 +231,7 @@ static struct error *find_go_frame(void *context, struct code_place place, struc
 		return NULL;
 	TRY(acquire(lookup, key->object, &binary));
 	if (image_arch(binary->image) != lookup->arch ||
-	    !image_address_of(binary->image, FILE_OFFSET(place.offset), &address))
+	    !image_address_of(binary->image, FILE_OFFSET(offset_of(key, place)), &address))
 		return NULL;
 	return image_go_frame(binary->image, address, frame);
 }

@@ -1,6 +1,7 @@
 /*
  * Joins the unwinder to the timeline, the binaries and the jitdumps. A worker's frame numbers serve as the
- * unwinder's code ids, so a warm frame takes no lock.
+ * unwinder's code ids, and offsets count from the frame's own place. So a warm frame takes no lock, and no
+ * look at its key.
  */
 #pragma once
 

@@ -88,6 +88,7 @@ void worker_destroy(struct worker *worker)
 	if (!worker)
 		return;
 	unwinder_destroy(worker->unwinder);
+	vector_free(&worker->is_code);
 	direct_call_cache_free(&worker->calls);
 	vector_free(&worker->allocators);
 	frame_pointer_cache_free(&worker->frame_pointers);

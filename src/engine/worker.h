@@ -67,7 +67,8 @@ struct worker {
 	} managed;
 	VECTOR(uint8_t) allocators; /* for each frame; see engine/allocator_frames.c */
 	struct unwinder *unwinder; /* NULL until it is needed */
-	uint8_t *block_bytes; /* likewise; for a block that is read from the file */
+	VECTOR(bool) is_code; /* for each frame that the unwinder may have met: whether it is executable */
+	uint8_t *block_bytes; /* NULL until it is needed; for a block that is read from the file */
 
 	struct cached_task tasks[TASK_CACHE_SIZE];
 	_Alignas(64) struct cached_place places[1 << PLACE_CACHE_BITS]; /* none spans two cache lines */

@@ -83,12 +83,28 @@ static struct error *weigh_name(struct candidate *candidate)
 	return NULL;
 }
 
-static bool is_better(const struct candidate *a, const struct candidate *b)
+/* Over the merits before `end`. */
+static int compare_merits(const struct candidate *a, const struct candidate *b, size_t end)
 {
-	for (size_t i = 0; i < MERIT_COUNT; i++)
+	for (size_t i = 0; i < end; i++)
 		if (a->merits[i] != b->merits[i])
-			return a->merits[i] > b->merits[i];
-	return false;
+			return COMPARE(a->merits[i], b->merits[i]);
+	return 0;
+}
+
+/* Demangling is slow, and most aliases are one name in two tables. */
+static struct error *keep_better(struct candidate *best, struct candidate *next)
+{
+	int order = best->name ? compare_merits(next, best, MERIT_FEW_UNDERSCORES) : 1;
+
+	if (!order && strcmp(next->name, best->name) != 0) {
+		TRY(best->merits[MERIT_LENGTH] ? NULL : weigh_name(best));
+		TRY(weigh_name(next));
+		order = compare_merits(next, best, MERIT_COUNT);
+	}
+	if (order > 0)
+		*best = *next;
+	return NULL;
 }
 
 /* Chooses among the entries from `first` to `last`, which start at one address. */
@@ -106,12 +122,8 @@ static struct error *choose_name(struct symbol_table *table, size_t first, size_
 		if (only_indirect && entry->kind != SYMBOL_INDIRECT)
 			continue;
 		TRY(table->namer(table->owner, entry, &next.name));
-		if (!next.name || !next.name[0])
-			continue;
-		if (first != last)
-			TRY(weigh_name(&next));
-		if (!best.name || is_better(&next, &best))
-			best = next;
+		if (next.name && next.name[0])
+			TRY(keep_better(&best, &next));
 	}
 	*name = best.name;
 	return NULL;

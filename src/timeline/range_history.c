@@ -10,6 +10,7 @@ enum {
 
 struct range_link {
 	struct range *range;
+	uint64_t born; /* the range's, which a search by time would otherwise have to fetch */
 	/* How many links remain to be searched if this range misses: those in between lie within it. */
 	size_t remaining;
 	/*
@@ -63,7 +64,7 @@ static unsigned level_of(const struct range *range)
 /* The number of links born by `time`. */
 static size_t born_by(const struct range_cell *cell, uint64_t time)
 {
-	return search_boundary(i, 0, cell->links.count, cell->links.items[i].range->born <= time);
+	return search_boundary(i, 0, cell->links.count, cell->links.items[i].born <= time);
 }
 
 /* Which 64th of the cell with that number holds the address, or lies nearest to it. */
@@ -92,6 +93,7 @@ static struct error *link_into(struct range_cell *cell, unsigned bits, uint64_t 
 
 	memmove(links + at + 1, links + at, (cell->links.count - at - 1) * sizeof(*links));
 	links[at].range = range;
+	links[at].born = range->born;
 	for (; at < cell->links.count; at++) {
 		const struct range *outer = links[at].range;
 		size_t remaining = at;
@@ -216,7 +218,7 @@ struct range *range_history_find(const struct range_history *history, struct run
 		size_t born = born_by(cell, time);
 
 		if (born < cell->links.count)
-			lifetime_cut(valid, cell->links.items[born].range->born, time);
+			lifetime_cut(valid, cell->links.items[born].born, time);
 		top = search_cell(cell->links.items, born, at, part_of(at.value, bits, at.value >> bits),
 				  top);
 	}

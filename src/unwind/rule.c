@@ -382,27 +382,30 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 	return red_zone_avoid(request, start_of_function(request, &lookup), &rule->cfa);
 }
 
-static bool own_expression(struct cfi_rule *rule, struct arena *arena)
+static bool own_expression(struct cfi_rule *rule, struct interner *rules)
 {
 	if (!cfi_rule_has_expression(rule))
 		return true;
-	rule->expression = arena_copy(arena, rule->expression, rule->expression_size);
+	rule->expression =
+		(const uint8_t *)interner_text(rules, (const char *)rule->expression, rule->expression_size);
 	return rule->expression;
 }
 
-struct error *rule_compile(const struct rule_request *request, struct arena *arena,
+/* Padding can make equal rules differ, which only costs a second copy. */
+struct error *rule_compile(const struct rule_request *request, struct interner *rules,
 			   const struct frame_rule **result)
 {
-	union draft draft = { 0 };
+	union draft draft;
+	struct frame_rule *rule = memset(&draft, 0, sizeof(draft));
 
-	TRY(draft_rule(request, &draft.rule));
-
-	struct frame_rule *rule =
-		arena_copy(arena, &draft, sizeof(*rule) + draft.rule.saved_count * sizeof(rule->saved[0]));
-
-	TRY_ALLOC(rule && own_expression(&rule->cfa, arena) && own_expression(&rule->return_address, arena));
+	TRY(draft_rule(request, rule));
+	TRY_ALLOC(own_expression(&rule->cfa, rules) && own_expression(&rule->return_address, rules));
 	for (size_t i = 0; i < rule->saved_count; i++)
-		TRY_ALLOC(own_expression(&rule->saved[i], arena));
-	*result = rule;
+		TRY_ALLOC(own_expression(&rule->saved[i], rules));
+
+	uint32_t id = interner_add(rules, rule, sizeof(*rule) + rule->saved_count * sizeof(rule->saved[0]));
+
+	TRY_ALLOC(id != NO_ID);
+	*result = interner_get(rules, id).bytes;
 	return NULL;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/arena.h"
+#include "base/interner.h"
 #include "unwind/cfi_row.h"
 #include "unwind/unwind.h"
 
@@ -89,6 +89,6 @@ struct rule_request {
 /* Fills the request's view. */
 MUST_USE struct error *rule_look_at(const struct rule_request *request, struct code_place place);
 
-/* The rule and all that it points to are in `arena`. */
-MUST_USE struct error *rule_compile(const struct rule_request *request, struct arena *arena,
+/* The rule and all that it points to are in `rules`. */
+MUST_USE struct error *rule_compile(const struct rule_request *request, struct interner *rules,
 				    const struct frame_rule **rule);
