@@ -1,6 +1,7 @@
 #include "engine/symbolize.h"
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
 #include "base/sort.h"
 #include "engine/function_bounds.h"
 #include "engine/jit_detail.h"
@@ -11,6 +12,10 @@
 #include "image/source.h"
 #include "runtime/library.h"
 #include "timeline/managed.h"
+
+enum {
+	FETCH_AHEAD = 4
+};
 
 struct keyed_frame {
 	uint64_t key;
@@ -31,6 +36,7 @@ struct job {
 
 struct namer {
 	const struct symbolize_options *options;
+	const struct share *unannounced; /* until the image has been told of its addresses */
 	struct binary *binary;
 	struct buffer scratch;
 	source_frames source;
@@ -130,6 +136,23 @@ static enum unnamed why_no_image(const struct frame *frame, enum image_status st
 	return status == IMAGE_MISSING ? UNNAMED_BINARY_MISSING : UNNAMED_BINARY_UNREADABLE;
 }
 
+static struct error *announce_addresses(struct namer *namer)
+{
+	const struct share *share = namer->unannounced;
+
+	if (!share || namer->options->is_piecemeal)
+		return NULL;
+
+	CLEANUP(vector_cleanup) u64_vector addresses = { 0 };
+	struct elf_address at;
+
+	namer->unannounced = NULL;
+	for (size_t i = 0; i < share->count; i++)
+		if (image_address_of(namer->binary->image, FILE_OFFSET(share->frames[i].key), &at))
+			TRY_ALLOC(vector_push(&addresses, at.value));
+	return image_expect_source(namer->binary->image, &addresses);
+}
+
 static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 {
 	struct image *image = namer->binary->image;
@@ -141,6 +164,7 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 		frame->address.value = at.value + frame->key.is_return;
 		TRY(find_symbol(namer->binary, frame, &at, &symbol));
 		if (wants_source(namer) && (!namer->options->only_managed || namer->is_injected)) {
+			TRY(announce_addresses(namer));
 			TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
 					    &namer->source));
 			TRY(add_source(namer, frame));
@@ -237,7 +261,7 @@ static bool sort_by_place(const struct share *share)
 	for (size_t i = 0; i < share->count; i++) {
 		const struct frame_key *key = &share->frames[i].frame->key;
 
-		share->frames[i].key = key->jit ? (uintptr_t)key->jit : key->offset;
+		share->frames[i].key = key->jit ? (uintptr_t)key->jit : key->offset - key->is_return;
 	}
 	return sort_by_key(share->frames, share->count, sizeof(*share->frames));
 }
@@ -255,11 +279,18 @@ static enum code_kind kind_of(const struct frame *frame)
 		       : CODE_NATIVE;
 }
 
+static void fetch_frame(const struct frame *frame)
+{
+	prefetch(frame);
+	prefetch(&frame->symbol_start);
+	prefetch(&frame->language);
+}
+
 static struct error *name_share(void *context, unsigned worker, size_t index)
 {
 	const struct job *job = context;
 	const struct share *share = &job->shares.items[index];
-	struct namer namer = { job->options,
+	struct namer namer = { job->options, share,
 			       .is_injected = object_is_injected(share->frames[0].frame->key.object) };
 
 	TRY_ALLOC(sort_by_place(share));
@@ -271,6 +302,8 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 	for (size_t i = 0; !error && i < share->count; i++) {
 		struct frame *frame = share->frames[i].frame;
 
+		if (i + FETCH_AHEAD < share->count)
+			fetch_frame(share->frames[i + FETCH_AHEAD].frame);
 		error = name_frame(&namer, frame);
 		frame->function = frame->function ? frame->function : frame->location.symbol;
 		frame->kind = kind_of(frame);

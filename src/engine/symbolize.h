@@ -15,6 +15,7 @@ struct symbolize_options {
 	enum frame_detail detail;
 	bool inlines;
 	bool keep_mangled;
+	bool is_piecemeal; /* frames come in many calls, and no one of them has most */
 	bool only_managed; /* binaries get neither lines nor inlined calls */
 	uint32_t mapped_runtimes; /* a bit for each in `runtime_table` whose `jit_binary` is mapped */
 };
