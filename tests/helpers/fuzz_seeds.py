@@ -77,11 +77,14 @@ class Seeds:
         section = images.sections(path).get(name, images.Section(0, 0, 0, ""))
         return section.address, path.read_bytes()[section.offset:section.offset + section.size]
 
-    def _stacks(self, code, more_events=(), **layout):
+    def _stacks(self, code, more_events=(), as_loads=False, **layout):
         """Samples at these addresses, with registers, a stack copy and a data address."""
         fields = BASIC | Sample.CALLCHAIN | Sample.REGS_USER | Sample.STACK_USER | Sample.ADDR | Sample.DATA_SRC
         event = Event(sample_type=fields | Sample.IDENTIFIER * bool(more_events), regs_user=PERF_REGISTERS,
                       stack_user=64)
+        if as_loads:
+            event.name, event.type, event.config = "cpu/mem-loads/P", 4, 0x1cd
+            event.flags |= Flag.MMAP_DATA | Flag.PRECISE_SECOND
         recording = specimens.started([event, *more_events], **layout)
         recording.mmap2(7, APP, 0x2000, "/opt/app", build_id=bytes.fromhex(images.build_id(self.app)), time=3)
         recording.mmap2(7, JIT, 0x1000, "//anon", prot="rwx", time=3)
@@ -155,8 +158,9 @@ class Seeds:
         """Two blocks that the samples touch, one of which the child frees."""
         names = "heap-allocated", "heap-peak", "heap-live"
         fields = BASIC | Sample.CALLCHAIN | Sample.IDENTIFIER
-        made = self.native(more_events=[Event(name, config=9, sample_type=fields) for name in names])
+        made = self.native(more_events=[Event(name, config=9, sample_type=fields) for name in names], as_loads=True)
         code = APP + self._section(self.app, ".text")[0]
+        made.mmap2(7, DATA, 0x1000, "//anon", prot="rw-", time=3)
         for since, pid, parent in (2, 7, 0), (60, 8, 7):
             jit_chunks.add_chunk(made, jit_chunks.HEAP_PROCESS, made.pack("QiiII", since, pid, parent, 0, 0))
         for time, event in itertools.product((50, 51), (1, 2, 3)):

@@ -68,8 +68,9 @@ static const struct data_member *member_before(const struct data_type *type, uin
 {
 	const struct data_member *found = NULL;
 
-	for (const struct data_member *member = type->members; member < type->members + type->count;
-	     member++) {
+	for (size_t i = 0; i < type->count; i++) {
+		const struct data_member *member = &type->members[i];
+
 		if (member->bit_offset / 8 > offset || (found && member->bit_offset < found->bit_offset))
 			continue;
 		if (member->type->count || member->type->kind != DATA_STRUCT)
