@@ -215,8 +215,7 @@ struct sonde_sample {
 	uint64_t time, ip, period, id, stream_id;
 
 	const struct sonde_frame *frame; /* the function that holds `ip`; never NULL, and not inlined */
-	const struct sonde_frame *const
-		*stack; /* innermost first; without a call stack, just what is at `ip` */
+	const struct sonde_frame *const *stack; /* innermost first; if none was recorded, what is at `ip` */
 	size_t depth;
 	const char *stack_end; /* why the stack is known to end early, such as "copy-too-small"; or NULL */
 
@@ -241,8 +240,7 @@ struct sonde_sample {
 struct sonde_record {
 	size_t size;
 	uint32_t type, misc; /* PERF_RECORD_ values */
-	const void
-		*bytes; /* from its perf_event_header on, in the recording's byte order; maybe not aligned */
+	const void *bytes; /* from its perf_event_header on, in the recording's byte order; maybe unaligned */
 	size_t length;
 	uint64_t offset; /* in its file; if it was compressed, that of a compressed record at or before it */
 	uint64_t time; /* 0 if it has none */
