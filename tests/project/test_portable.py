@@ -4,27 +4,20 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from helpers import installed, runtimes, support
+from helpers.support import installed_runtime
 
 pytestmark = [pytest.mark.once, pytest.mark.long]
 
 BUILD_TIMEOUT = 3600
-RUNTIMES = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"))
 
 
 @pytest.fixture
 def run(tmp_path):
     return support.Runner([], tmp_path, tmp_path / "home")
-
-
-def installed_runtime(name):
-    if not (RUNTIMES / name).exists():
-        pytest.skip(f"needs {name}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
-    return RUNTIMES / name
 
 
 @pytest.fixture(scope="module")
