@@ -89,7 +89,8 @@ void list_text_take(struct list_text *list, struct buffer *text)
 	*text = whole;
 }
 
-bool list_text_read_more(struct list_text *list, const char *path)
+/* Reads one more piece, if there is one. */
+static bool read_more(struct list_text *list, const char *path)
 {
 	if (!is_of(list, path)) {
 		list_text_free(list);
@@ -105,10 +106,18 @@ bool list_text_read_more(struct list_text *list, const char *path)
 	return list->path;
 }
 
+bool list_text_read_code(struct list_text *list, const char *path)
+{
+	static const char end[] = " _etext\n";
+	size_t from = list->text.size - min_u64(list->text.size, strlen(end));
+
+	return read_more(list, path) && from < list->text.size &&
+	       !memmem(list->text.bytes + from, list->text.size - from, end, strlen(end));
+}
+
 static bool has_start(struct list_text *list, const char *path)
 {
-	return (is_of(list, path) || list_text_read_more(list, path)) && !list->lacks_start &&
-	       list->text.size;
+	return (is_of(list, path) || read_more(list, path)) && !list->lacks_start && list->text.size;
 }
 
 uint64_t list_text_address_of(struct list_text *list, const char *path, const char *name)
@@ -122,7 +131,7 @@ uint64_t list_text_address_of(struct list_text *list, const char *path, const ch
 	for (size_t from = 0;
 	     !(found = memmem(list->text.bytes + from, list->text.size - from, ending.bytes, ending.size));) {
 		from = start_of_line(list, list->text.size);
-		if (!list_text_read_more(list, path))
+		if (!read_more(list, path))
 			return 0;
 	}
 	return strtoull(list->text.bytes + start_of_line(list, found - list->text.bytes), NULL, 16);
@@ -148,7 +157,7 @@ bool list_text_excerpt(struct list_text *list, const char *path, uint64_t addres
 	snprintf(digits, sizeof(digits), "%0*" PRIx64, (int)min_u64(strcspn(list->text.bytes, " "), 16),
 		 address);
 	while (list->is_open && is_up_to(list, list->text.size - min_u64(list->text.size, 2 * reach), digits))
-		list_text_read_more(list, path);
+		read_more(list, path);
 	if (!list->path)
 		return false;
 

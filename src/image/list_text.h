@@ -28,8 +28,8 @@ void list_text_take(struct list_text *list, struct buffer *text);
 
 /* The next three are for the running kernel's list. After any failure they return false or 0. */
 
-/* Reads one more piece, if there is one. */
-bool list_text_read_more(struct list_text *list, const char *path);
+/* Reads one more piece. False if the kernel's own code has ended with it. */
+bool list_text_read_code(struct list_text *list, const char *path);
 
 /* The address of one of the kernel's own symbols. */
 uint64_t list_text_address_of(struct list_text *list, const char *path, const char *name);

@@ -84,7 +84,7 @@ static void *read_early(void *argument)
 	struct image_shared *shared = argument;
 
 	pthread_mutex_lock(&shared->list_lock);
-	while (!shared->early_reading_ends && list_text_read_more(&shared->list, shared->early_path))
+	while (!shared->early_reading_ends && list_text_read_code(&shared->list, shared->early_path))
 		;
 	shared->early_reading_ends = true;
 	pthread_mutex_unlock(&shared->list_lock);
