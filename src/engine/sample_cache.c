@@ -1,7 +1,7 @@
 #include "engine/sample_cache.h"
 
 enum {
-	MAX_WORDS = (3 << 20) / sizeof(uint64_t)
+	MAX_WORDS = (6 << 20) / sizeof(uint64_t)
 };
 
 struct cached_sample {

@@ -95,7 +95,7 @@ static void *name_early(void *argument)
 {
 	struct early_naming *naming = argument;
 
-	naming->error = engine_name_frames(naming->engine, naming->first_frame, naming->engine->jobs - 1);
+	naming->error = engine_name_frames(naming->engine, naming->first_frame, naming->engine->jobs);
 	naming->is_done = true;
 	return NULL;
 }

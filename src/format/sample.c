@@ -170,6 +170,9 @@ static inline void clear(struct sample *sample)
 		memset((char *)sample + done, 0, min_u64(32, sizeof(*sample) - done));
 }
 
+_Static_assert(offsetof(struct sample, tid) == offsetof(struct sample, pid) + sizeof(int32_t),
+	       "as in a record");
+
 bool sample_decode(const struct record *record, const struct event *event, struct sample *sample)
 {
 	const struct perf_event_attr *attr = &event->attr;
@@ -184,8 +187,11 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 	sample->id = word_if(&body, type & PERF_SAMPLE_IDENTIFIER);
 	sample->ip = word_if(&body, type & PERF_SAMPLE_IP);
 	if (type & PERF_SAMPLE_TID) {
-		sample->pid = (int32_t)cursor_u32(&body);
-		sample->tid = (int32_t)cursor_u32(&body);
+		/* In one store, since callers load both at once, and would wait for two. */
+		uint64_t ids = cursor_u64(&body);
+
+		ids = body.swapped ? ids << 32 | ids >> 32 : ids;
+		memcpy((char *)sample + offsetof(struct sample, pid), &ids, sizeof(ids));
 	}
 	sample->time = word_if(&body, type & PERF_SAMPLE_TIME);
 	sample->addr = word_if(&body, type & PERF_SAMPLE_ADDR);

@@ -226,6 +226,8 @@ static struct error *find_lines(struct finder *finder, struct sharing *sharing)
 	CLEANUP(vector_cleanup) placed_users placed = { 0 };
 	CLEANUP(free_pointer) struct line_user *users = NULL;
 
+	if (finder->accesses->task_cpus.count < 2)
+		return NULL;
 	TRY(sift(finder));
 	TRY(count_users(finder));
 	TRY(place_users(finder, &placed));
