@@ -116,8 +116,10 @@ static void *run_timed(void *argument)
 	return result;
 }
 
-static void print_figures(void)
+static void conclude(void)
 {
+	cpu_rings_close(&feed.real);
+	metadata_free(&feed.metadata);
 	fprintf(stderr,
 		"{\"samples\": %" PRIu64 ", \"pump_count\": %" PRIu64 ", \"pumps\": %" PRIu64
 		", \"drain\": %" PRIu64 ", \"unwinding\": %" PRIu64 ", \"writing\": %" PRIu64 "}\n",
@@ -144,7 +146,7 @@ struct pump_plan __wrap_pumps_plan(const struct counters *counters, struct pump_
 	check(counters_describe(counters, &feed.metadata));
 	feed.drainer = (struct drainer){ feed.real.items, feed.real.count, feed.metadata.events.items[0],
 					 feed_records,	  &feed.metadata,  &totals };
-	if (thread_start_signals_blocked(&feed.thread, run_feed, &feed.drainer) || atexit(print_figures))
+	if (thread_start_signals_blocked(&feed.thread, run_feed, &feed.drainer) || atexit(conclude))
 		errx(2, "cannot start a thread");
 	drain_time = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	return __real_pumps_plan(counters, limits);
@@ -156,8 +158,6 @@ void __wrap_counters_stop(const struct counters *counters)
 	__real_counters_stop(counters);
 	feed.is_ending = true;
 	pthread_join(feed.thread, NULL);
-	cpu_rings_close(&feed.real);
-	metadata_free(&feed.metadata);
 }
 
 /* What the unwinder's thread could share with others, it does itself, so that the time can be told. */

@@ -74,6 +74,34 @@ static bool holds_samples(const struct managed_stage *stage)
 	       (!stage->last_pass_started && stage->base.context->plan->scope.kind != SCOPE_COMMAND);
 }
 
+/*
+ * Whether nothing is to be decided about a sample, because its process has no runtime. A fork may have
+ * inherited one, so the tracker must have seen the process's birth. Holding a stack copy costs more than all
+ * else that the drain does with it, and one script must not make a large machine's other samples pay that.
+ */
+static bool is_native(const struct managed_stage *stage, const struct record *record)
+{
+	const struct stage_context *context = stage->base.context;
+	const struct event_sets *sets = &stage->tracker.sets;
+	const struct event *event =
+		event_sets_own_event(sets, load_u64(record->bytes + RECORD_HEADER_SIZE, false));
+
+	if (!event || sets->only_finds_code)
+		return false;
+
+	struct sample_head sample = stage_sample_head(context, record);
+	const struct tracked_task *task = processes_find(&context->processes, sample.pid);
+	uint64_t born = task && task->pid ? max_u64(task->forked, task->last_exec) : UINT64_MAX;
+
+	if (born >= stage->last_pass_started || task->exited > born)
+		return false;
+
+	const struct managed_process *process = tracker_find(&stage->tracker, sample.pid);
+	struct phase phase = managed_process_phase(process, sample.time);
+
+	return !process || (!process->runtime_count && !phase.set && !phase.has_frames);
+}
+
 struct error *intake_take(void *state, const void *records, size_t size)
 {
 	struct managed_stage *stage = state;
@@ -81,11 +109,11 @@ struct error *intake_take(void *state, const void *records, size_t size)
 	bool holds = holds_samples(stage);
 
 	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		bool passes = !holds;
+		bool passes = true;
 
 		if (record.type != PERF_RECORD_SAMPLE)
 			TRY(take_other(stage, &record, &passes));
-		else if (holds)
+		else if (holds && !(passes = is_native(stage, &record)))
 			TRY(hold(stage, &record));
 		if (passes)
 			continue;

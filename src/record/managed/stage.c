@@ -5,8 +5,8 @@
  *	switches ─────────────────────────────────────────────┴ evidence ─┐
  *	samples ─ held for one pass ──────────────────────────────────────┴ sample writer ─ later stages
  *
- * While no process has a runtime, samples pass at once. Otherwise they wait until the next pass has brought
- * all that decides about them. A round then needs two passes, so that the order of rounds still holds.
+ * The samples of a process that has no runtime pass at once. Others wait until the next pass has brought all
+ * that decides about them. A round then needs two passes, so that the order of rounds still holds.
  */
 #include "base/clock.h"
 #include "record/managed/forecast.h"

@@ -89,12 +89,17 @@ uint64_t chain_timeout(const struct stage *from)
 }
 
 /* All events share one layout, in which the pid and the tid precede the time. */
-static struct error *show_sample(struct stage *sampler, const struct record *record, size_t time_at)
+struct sample_head stage_sample_head(const struct stage_context *context, const struct record *record)
 {
-	const uint8_t *time = record->bytes + time_at;
-	struct sample_head head = { record, (int32_t)load_u32(time - 8, false),
-				    (int32_t)load_u32(time - 4, false), load_u64(time, false) };
+	const uint8_t *time = record->bytes + RECORD_HEADER_SIZE +
+			      sizeof(uint64_t) * context->metadata.events.items[0]->sample_time_word;
 
+	return (struct sample_head){ record, (int32_t)load_u32(time - 8, false),
+				     (int32_t)load_u32(time - 4, false), load_u64(time, false) };
+}
+
+static struct error *show_sample(struct stage *sampler, struct sample_head head)
+{
 	for (; sampler; sampler = sampler->next_sampler)
 		TRY(sampler->ops->observe_sample(sampler, &head));
 	return NULL;
@@ -113,8 +118,6 @@ static struct error *show_other(struct stage *first, const struct stage *end, co
 /* The observers up to the next stage that takes records share one walk over them. */
 struct error *stage_send(struct stage *from, const void *records, size_t size)
 {
-	size_t time_at = RECORD_HEADER_SIZE +
-			 sizeof(uint64_t) * from->context->metadata.events.items[0]->sample_time_word;
 	struct stage *first = from->next, *taker = first, *sampler = NULL, **link = &sampler;
 
 	if (!size)
@@ -128,8 +131,9 @@ struct error *stage_send(struct stage *from, const void *records, size_t size)
 	}
 	*link = NULL;
 	for (struct record record = { 0 }; taker != first && records_next(records, size, &record);)
-		TRY(record.type == PERF_RECORD_SAMPLE ? show_sample(sampler, &record, time_at)
-						      : show_other(first, taker, &record));
+		TRY(record.type == PERF_RECORD_SAMPLE
+			    ? show_sample(sampler, stage_sample_head(from->context, &record))
+			    : show_other(first, taker, &record));
 	TRY(taker->ops->take(taker, records, size));
 	return stage_flush(taker);
 }

@@ -148,6 +148,8 @@ void *stage_find(const struct stage *from, const struct stage_ops *ops);
 /* Adds the events as the file has them, which is how the stages behind the unwinder get samples. */
 MUST_USE struct error *stage_describe_stored_events(const struct stage *stage, struct metadata *metadata);
 
+struct sample_head stage_sample_head(const struct stage_context *context, const struct record *record);
+
 struct sample;
 
 MUST_USE bool stage_decode_sample(const struct stage *stage, const struct record *record,
