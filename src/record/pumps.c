@@ -17,7 +17,7 @@
 
 enum {
 	/* Ring buffers that hold less than this part of a second do not last through a stall of the drain. */
-	STALL_DIVISOR = 20,
+	STALL_DIVISOR = 8,
 	/* The bytes a second that one thread is given, which are those of 16 busy CPUs with stack copies. */
 	BYTE_RATE_PER_THREAD = 2100000000,
 	MIN_RINGS_PER_PUMP = 4,

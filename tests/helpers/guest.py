@@ -159,10 +159,16 @@ class Guest:
         """Returns what the console showed."""
         with open(directory / "disk", "wb") as disk:
             disk.truncate(DISK_SIZE)
+        accelerator, options = "tcg", "quiet panic=-1 cryptomgr.notests mitigations=off"
+        # A CPU that spins on one whose thread the host does not run wastes a time slice. So many take turns in one
+        # thread, where they cannot time their delay loops or keep a watchdog content.
+        if self.cpus > 8:
+            accelerator += ",thread=single"
+            options += " lpj=1000000 cpu_init_udelay=0 tsc=reliable nowatchdog"
         return subprocess.run(
-            [*self.machine.qemu, "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", str(self.cpus), "-nographic",
-             "-no-reboot", "-kernel", self.kernel, "-initrd", "initramfs", "-drive", "file=disk,format=raw,if=virtio",
-             "-append", f"console={self.machine.console} quiet panic=-1 cryptomgr.notests mitigations=off"],
+            [*self.machine.qemu, "-accel", accelerator, "-nic", "none", "-m", str(1024 + self.cpus // 64 * 512),
+             "-smp", str(self.cpus), "-nographic", "-no-reboot", "-kernel", self.kernel, "-initrd", "initramfs",
+             "-drive", "file=disk,format=raw,if=virtio", "-append", f"console={self.machine.console} {options}"],
             cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
             errors="replace", timeout=timeout).stdout
 
