@@ -142,8 +142,9 @@ def test_fifo_and_device_stay_what_they_are(sonde, perf, busy, tmp_path):
 
 
 def test_signal_ends_a_recording_whose_reader_is_stuck(sonde, busy):
+    """A copy ends where the stack does. With a small environment and fixed addresses, all would fit in the pipe."""
     with sonde.start("record", "-e", "cpu-clock", "--call-graph", "dwarf", "-o", "-", "sh", "-c",
-                     f"{busy} 100; exec sleep 100") as process:
+                     f"{busy} 100; exec sleep 100", env={"PADDING": "x" * 8192}) as process:
         assert "done\n" in process.stderr
         process.terminate()
         assert process.wait(60) == 1
