@@ -215,14 +215,16 @@ bool v8_enter_isolate(struct v8_walk *v8)
 	uint64_t identity =
 		hash_pair(hash_pair(v8->isolate, v8->walk->thread->tid), v8->collections.random_base);
 	uint64_t collections = epoch_of(v8->collections);
+	bool is_new = identity != thread->identity || collections != thread->collections;
 
-	if (identity != thread->identity || collections != thread->collections) {
+	if (is_new || thread->was_new) {
 		thread->builtins = memory_u64(v8->memory, v8->isolate + v8->survey->blob);
 		thread->identity = v8->memory->failed ? 0 : identity;
 		thread->collections = collections;
 		thread->wasm_module = 0;
 		thread->epoch++;
 	}
+	thread->was_new = is_new;
 	thread->walk_count++;
 	return !v8->memory->failed;
 }

@@ -36,6 +36,11 @@ struct v8_thread {
 	uint64_t identity; /* of the isolate; no other has had it */
 	uint64_t collections; /* what `epoch` stands for */
 	uint32_t epoch, walk_count;
+	/*
+	 * The last walk was the first after a full collection. If it came late, its sample was from before
+	 * that, and named dead code. So what it cached is dropped too.
+	 */
+	bool was_new;
 	uint64_t builtins; /* where this isolate runs them */
 	uint64_t wasm_module; /* the last NativeModule of this epoch, or 0 */
 	struct v8_cache_entry cache[V8_CACHE_SIZE];
