@@ -36,11 +36,12 @@ struct job {
 
 struct namer {
 	const struct symbolize_options *options;
-	const struct share *unannounced; /* until the image has been told of its addresses */
+	const struct share *unprepared; /* until prepare_source() */
 	struct binary *binary;
 	struct buffer scratch;
 	source_frames source;
 	const struct frame *last_jit_frame;
+	bool skips_source;
 	bool is_injected; /* see object_is_injected() */
 };
 
@@ -136,21 +137,28 @@ static enum unnamed why_no_image(const struct frame *frame, enum image_status st
 	return status == IMAGE_MISSING ? UNNAMED_BINARY_MISSING : UNNAMED_BINARY_UNREADABLE;
 }
 
-static struct error *announce_addresses(struct namer *namer)
+static struct error *announce_addresses(struct image *image, const struct share *share)
 {
-	const struct share *share = namer->unannounced;
-
-	if (!share || namer->options->is_piecemeal)
-		return NULL;
-
 	CLEANUP(vector_cleanup) u64_vector addresses = { 0 };
 	struct elf_address at;
 
-	namer->unannounced = NULL;
 	for (size_t i = 0; i < share->count; i++)
-		if (image_address_of(namer->binary->image, FILE_OFFSET(share->frames[i].key), &at))
+		if (image_address_of(image, FILE_OFFSET(share->frames[i].key), &at))
 			TRY_ALLOC(vector_push(&addresses, at.value));
-	return image_expect_source(namer->binary->image, &addresses);
+	return image_expect_source(image, &addresses);
+}
+
+static struct error *prepare_source(struct namer *namer)
+{
+	const struct share *share = namer->unprepared;
+
+	namer->unprepared = NULL;
+	if (share && namer->options->postponed)
+		TRY(image_source_is_large(namer->binary->image, &namer->skips_source));
+	if (share && namer->skips_source)
+		*namer->options->postponed = true;
+	return share && !namer->options->is_piecemeal ? announce_addresses(namer->binary->image, share)
+						      : NULL;
 }
 
 static struct error *name_in_binary(struct namer *namer, struct frame *frame)
@@ -164,9 +172,10 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 		frame->address.value = at.value + frame->key.is_return;
 		TRY(find_symbol(namer->binary, frame, &at, &symbol));
 		if (wants_source(namer) && (!namer->options->only_managed || namer->is_injected)) {
-			TRY(announce_addresses(namer));
-			TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
-					    &namer->source));
+			TRY(prepare_source(namer));
+			if (!namer->skips_source)
+				TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
+						    &namer->source));
 			TRY(add_source(namer, frame));
 		}
 	}

@@ -11,7 +11,8 @@
 #include "image/sparse_section.h"
 
 enum {
-	FIRST_BUDGET = 1 << 20
+	FIRST_BUDGET = 1 << 20,
+	MIN_LARGE_SIZE = 32 << 20
 };
 
 /* A compilation unit that has code. The indexes exist once an address has fallen in it. */
@@ -219,17 +220,37 @@ static bool may_be_unlisted(const struct image *image, uint64_t address)
 	       !plt_holds(image->file, address);
 }
 
+/* Sets `*section` to the units' if it is sparse, and else to NULL. */
+static struct error *find_sparse_units(struct image *image, const struct elf_section **section)
+{
+	struct dwarf_file *file;
+
+	TRY(image_dwarf_file(image, &file));
+	*section = file && dwarf_section_size(file, DWARF_INFO) && file->sections[DWARF_INFO]->sparse
+			   ? file->sections[DWARF_INFO]
+			   : NULL;
+	return NULL;
+}
+
+struct error *image_source_is_large(struct image *image, bool *is_large)
+{
+	const struct elf_section *section;
+
+	TRY(find_sparse_units(image, &section));
+	*is_large = section && section->size >= MIN_LARGE_SIZE;
+	return NULL;
+}
+
 struct error *image_expect_source(struct image *image, u64_vector *addresses)
 {
-	if (!image->source)
-		TRY(open_index(image));
+	const struct elf_section *section;
+
+	TRY(find_sparse_units(image, &section));
+	if (!section)
+		return NULL;
 
 	struct source_index *index = image->source;
-	bool has_units = index->file && dwarf_section_size(index->file, DWARF_INFO);
-	struct sparse_section *sparse = has_units ? index->file->sections[DWARF_INFO]->sparse : NULL;
 
-	if (!sparse)
-		return NULL;
 	vector_for_each(address, addresses)
 		*address -= image->bias;
 	TRY_ALLOC(vector_sort_by_key(addresses));
@@ -240,13 +261,13 @@ struct error *image_expect_source(struct image *image, u64_vector *addresses)
 			dwarf_allocated(&index->context,
 					vector_push(&index->units.items[range->value].expected, *address));
 	}
-	sparse_section_skim(sparse, true);
+	sparse_section_skim(section->sparse, true);
 	vector_for_each(address, addresses)
 		if (dwarf_is_code(&index->context, *address, UINT64_MAX) && may_be_unlisted(image, *address))
 			add_unlisted_units(image, addresses);
 	vector_for_each(unit, &index->units)
 		read_expected(image, unit);
-	sparse_section_skim(sparse, false);
+	sparse_section_skim(section->sparse, false);
 	TRY_ALLOC(!index->context.out_of_memory);
 	return NULL;
 }

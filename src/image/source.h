@@ -27,3 +27,6 @@ MUST_USE struct error *image_source_at(struct image *image, struct elf_address a
  * little memory, since their units are read in one pass. Other addresses cost more afterwards.
  */
 MUST_USE struct error *image_expect_source(struct image *image, u64_vector *addresses);
+
+/* Whether it has so much compressed DWARF that it is better to wait until all addresses are known. */
+MUST_USE struct error *image_source_is_large(struct image *image, bool *is_large);
