@@ -153,10 +153,11 @@ static struct error *prepare_source(struct namer *namer)
 	const struct share *share = namer->unprepared;
 
 	namer->unprepared = NULL;
-	if (share && namer->options->postponed)
+	if (share && namer->options->postponed) {
 		TRY(image_source_is_large(namer->binary->image, &namer->skips_source));
-	if (share && namer->skips_source)
-		*namer->options->postponed = true;
+		if (namer->skips_source)
+			*namer->options->postponed = true;
+	}
 	return share && !namer->options->is_piecemeal ? announce_addresses(namer->binary->image, share)
 						      : NULL;
 }
