@@ -57,12 +57,14 @@ static void move_stack_pointer(struct explorer *explorer, bool is_known, int64_t
 {
 	struct path *path = &explorer->path;
 
-	if (!is_known || distance % 8 || llabs(distance) > 8LL * MAX_PUSHED) {
+	if (!is_known || distance % 8 || distance < -8LL * MAX_PUSHED) {
 		path->stack_pointer = path->pushed_count = 0;
 		return;
 	}
-	for (; distance > 0; distance -= 8)
-		pop(explorer);
+	for (; distance > 0 && path->pushed_count; distance -= 8)
+		path->pushed_count--;
+	if (distance > 0 && path->stack_pointer)
+		path->stack_pointer += distance;
 	for (; distance < 0; distance += 8)
 		push(path, 0);
 }
