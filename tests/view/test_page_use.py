@@ -135,7 +135,7 @@ def test_the_menu_of_events_takes_letters_and_marks_empty_ones(sonde, show):
     recording = Recording([Event(name, config=config, sample_type=BASIC | Sample.ID)
                            for config, name in enumerate(["cpu-clock", "task-clock", "page-faults"])])
     for event in 0, 1:
-        recording.sample(7, 0x1000, time=5, event=event)
+        recording.sample(7, 0x1000, time=5 + event * 10**9, event=event)
     recording.write(sonde.directory / "perf.data")
     page = show()
     assert page.on("#event option", "e.text") == ["cpu-clock", "task-clock", "page-faults (empty)"]

@@ -33,6 +33,17 @@ export function duration(nanoseconds, step) {
 }
 
 /**
+ * The least of 1, 2, 5, 10, 20 and so on that passes the test.
+ * @param {(number: number) => boolean} test
+ */
+export function roundNumber(test) {
+  for (let power = 1; ; power *= 10) {
+    const factor = [1, 2, 5].find(each => test(each * power));
+    if (factor) return factor * power;
+  }
+}
+
+/**
  * To three digits.
  * @param {number} bytes
  */

@@ -2,6 +2,7 @@
 //
 // A cell is a whole number of slots. So the page needs no data for the map, and a cell's figure is that of its range.
 import { isSpread, waitShare, waitStart } from "./costs.js";
+import { roundNumber } from "./format.js";
 import { profile } from "./profile.js";
 import { found } from "./search.js";
 import { state } from "./state.js";
@@ -24,17 +25,6 @@ const MAX_UNSAMPLED = 1e-4;
 
 export function isLongRecording() {
   return profile.facts.duration >= MIN_HEAT_COLUMNS * MIN_COLUMN_NANOSECONDS;
-}
-
-/**
- * The least of 1, 2, 5, 10, 20 and so on that passes the test.
- * @param {(number: number) => boolean} test
- */
-export function roundNumber(test) {
-  for (let power = 1; ; power *= 10) {
-    const factor = [1, 2, 5].find(each => test(each * power));
-    if (factor) return factor * power;
-  }
 }
 
 /**

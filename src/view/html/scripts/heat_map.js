@@ -1,8 +1,8 @@
 // The heat map of time, which shows bursts, pauses and what repeats. Dragging or the arrow keys choose the range.
 import { amount, costText } from "./costs.js";
 import { byId, fill, freshContext, make, remembered, snap, themeValue } from "./dom.js";
-import { duration } from "./format.js";
-import { heatCosts, heatGrid, heatSlots, heatState, roundNumber } from "./heat_cells.js";
+import { duration, roundNumber } from "./format.js";
+import { heatCosts, heatGrid, heatSlots, heatState } from "./heat_cells.js";
 import { profile } from "./profile.js";
 import { found } from "./search.js";
 import { state, update } from "./state.js";

@@ -3,7 +3,7 @@
 import { drawArrows } from "./arrows.js";
 import { costText, isSpread, trackCosts, waitShare, waitStart } from "./costs.js";
 import { button, byId, fill, freshContext, make, remembered, shades, snap, titled } from "./dom.js";
-import { counted, duration, percent } from "./format.js";
+import { counted, duration, percent, roundNumber } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { found } from "./search.js";
 import { isDark, state, update } from "./state.js";
@@ -216,12 +216,11 @@ function describeStates(event) {
     timeOnPath(segment) ? make("p", "faint", "On the critical path") : null]);
 }
 
+// A timeline without rows, as that of an empty event, has no width.
 function drawTicks() {
   const [from, to] = shownTimes(), width = laneWidth(), pixels = Math.min(TICK_PIXELS, width / MIN_TICK_SPACES);
-  const least = Math.max(1, (to - from) * pixels / Math.max(width, 1));
-  const power = 10 ** Math.floor(Math.log10(least));
-  const step = power * ([1, 2, 5].find(factor => factor * power >= least) || 10);
-  const ticks = [];
+  if (!width) return;
+  const step = roundNumber(length => length >= (to - from) * pixels / width), ticks = [];
   for (let time = Math.ceil(from / step) * step; time < to; time += step) {
     const tick = make("span", "", time ? duration(time, step) : "0");
     const left = width * (time - from) / (to - from);
