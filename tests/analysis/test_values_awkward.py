@@ -77,3 +77,8 @@ def test_two_names_for_the_same_code_both_get_its_calls(sonde):
     result = every_call(sonde, ["malloc", "__libc_malloc"], "ls")
     assert result.function("malloc")["samples"] == result.function("__libc_malloc")["samples"] > 0
     assert "are the same code" in result.stderr
+
+
+def test_two_names_for_the_same_code_both_show_where_slow_calls_waited(sonde):
+    result = values(sonde, *watching("nanosleep", "__nanosleep"), "--slower", "5ms", "--wall", "--", "sleep", "0.05")
+    assert result.function("nanosleep")["elapsed"] == result.function("__nanosleep")["elapsed"] != []

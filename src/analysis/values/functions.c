@@ -436,7 +436,7 @@ static struct error *add_uncalled(struct value_table *table, value_functions *fu
 	return NULL;
 }
 
-/* The copies share the finished histograms. */
+/* A copy owns nothing: it shares the finished histograms and timing. */
 static struct error *add_aliases(struct value_table *table, value_functions *functions)
 {
 	vector_for_each(alias, &table->aliases) {
@@ -462,7 +462,11 @@ struct error *value_table_finish(struct value_table *table, value_functions *fun
 		if ((*function)->samples || (*function)->is_timed)
 			TRY_ALLOC(vector_push(functions, *function));
 	TRY(finish(table, &table->parts));
-	TRY(finish(table, functions));
+	return finish(table, functions);
+}
+
+struct error *value_table_add_names(struct value_table *table, value_functions *functions)
+{
 	TRY(add_aliases(table, functions));
 	TRY(add_uncalled(table, functions));
 	TRY(add_aliases(table, functions));

@@ -56,4 +56,7 @@ MUST_USE struct error *value_table_part(struct value_table *table, const struct 
 /* Finishes the histograms, and lists the functions in order. */
 MUST_USE struct error *value_table_finish(struct value_table *table, value_functions *functions);
 
+/* The last step: lists the watched functions that are aliases of others, or were never called. */
+MUST_USE struct error *value_table_add_names(struct value_table *table, value_functions *functions);
+
 void value_table_free(struct value_table *table);

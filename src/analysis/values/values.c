@@ -428,7 +428,8 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 			    &collector->sequence));
 	TRY(read_all(collector));
 	TRY(value_table_finish(&collector->table, &values->functions));
-	return slow_time_finish(&collector->slow_time, &values->functions);
+	TRY(slow_time_finish(&collector->slow_time, &values->functions));
+	return value_table_add_names(&collector->table, &values->functions);
 }
 
 void values_free(struct values *values)
