@@ -156,12 +156,6 @@ static int compare_blames(const void *left, const void *right)
 	return COMPARE((uintptr_t)a->layout, (uintptr_t)b->layout) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->row, b->row);
 }
 
-static void add_row(struct row_list *list, uint32_t row)
-{
-	if (list->count < MAX_FINDING_FIELDS)
-		list->items[list->count++] = row;
-}
-
 /* The blames are of one layout and kind. */
 static struct error *add_finding(const struct blame *first, const struct blame *end)
 {
@@ -170,9 +164,9 @@ static struct error *add_finding(const struct blame *first, const struct blame *
 
 	for (const struct blame *blame = first; blame < end; blame++) {
 		if (blame->caused)
-			add_row(&finding.fields, blame->row);
+			row_list_add(&finding.fields, blame->row);
 		else if (blame->suffered >= MIN_FIELD_SAMPLES)
-			add_row(&finding.others, blame->row);
+			row_list_add(&finding.others, blame->row);
 		finding.samples += max_u64(blame->suffered, blame->caused);
 		suffered += blame->suffered;
 	}
@@ -183,33 +177,25 @@ static struct error *add_finding(const struct blame *first, const struct blame *
 	return NULL;
 }
 
-static struct error *judge(const struct sharing *sharing, const contended_places *places, blame_map *blames)
+struct error *layouts_judge_contention(const struct sharing *sharing, const contended_places *places)
 {
+	CLEANUP(map_cleanup) blame_map blames = { 0 };
 	CLEANUP(vector_cleanup) party_vector parties = { 0 };
 
 	vector_for_each(line, &sharing->lines) {
 		parties.count = 0;
 		TRY(list_parties(line, places, &parties));
-		TRY(judge_line(line, &parties, blames));
+		TRY(judge_line(line, &parties, &blames));
 	}
-	vector_sort(&blames->values, compare_blames);
+	vector_sort(&blames.values, compare_blames);
 
-	const struct blame *all = blames->values.items;
+	const struct blame *all = blames.values.items;
 
-	for (size_t first = 0, end = 0; first < blames->values.count; first = end) {
-		while (end < blames->values.count && all[end].layout == all[first].layout &&
+	for (size_t first = 0, end = 0; first < blames.values.count; first = end) {
+		while (end < blames.values.count && all[end].layout == all[first].layout &&
 		       all[end].kind == all[first].kind)
 			end++;
 		TRY(add_finding(all + first, all + end));
 	}
 	return NULL;
-}
-
-struct error *layouts_judge_contention(const struct sharing *sharing, const contended_places *places)
-{
-	blame_map blames = { 0 };
-	struct error *error = judge(sharing, places, &blames);
-
-	map_free(&blames);
-	return error;
 }

@@ -2,6 +2,7 @@
 #include "analysis/layout/parts.h"
 #include "analysis/memory/access_types.h"
 #include "analysis/types/type_path.h"
+#include "base/sort.h"
 #include "engine/cures.h"
 
 enum {
@@ -302,12 +303,6 @@ static void judge_spread(const struct gatherer *gatherer)
 	}
 }
 
-static int compare_touches(const void *left, const void *right)
-{
-	return COMPARE(((const struct layout_touch *)left)->offset,
-		       ((const struct layout_touch *)right)->offset);
-}
-
 static int compare_functions(const void *left, const void *right)
 {
 	const struct layout_function *a = left, *b = right;
@@ -328,7 +323,7 @@ static struct error *settle(struct layouts *layouts, const struct engine *engine
 		layout_counts_add(&layout->counts, &touch->counts);
 		layout->functions.items[touch->function].samples += touch->counts.samples;
 	}
-	vector_sort(&layout->touches, compare_touches);
+	TRY_ALLOC(vector_sort_by_key(&layout->touches));
 	vector_sort(&layout->functions, compare_functions);
 	for (unsigned start = 0; layout->placed && start < layouts->line_size; start++) {
 		if (100 * layout->starts[start] >= ONE_START_PERCENT * layout->placed) {

@@ -67,17 +67,6 @@ static double mean_lines(const struct layout *layout, const struct span_list *pa
 	return sum / (double)layout->placed;
 }
 
-static void add_to_list(struct row_list *list, uint32_t row)
-{
-	uint32_t at = list->count;
-
-	if (at == MAX_FINDING_FIELDS)
-		return;
-	for (list->count++; at && list->items[at - 1] > row; at--)
-		list->items[at] = list->items[at - 1];
-	list->items[at] = row;
-}
-
 static bool is_near(const struct layout *layout, const struct row_list *list, const struct layout_row *row,
 		    unsigned line_size)
 {
@@ -127,7 +116,7 @@ static bool choose_fields(const struct layout *layout, const struct layout_funct
 				   : is_hot(&own, &all))) {
 			if (list->count == MAX_FINDING_FIELDS)
 				return false;
-			add_to_list(list, i);
+			row_list_add(list, i);
 			finding->samples += own.samples;
 		}
 		i = row->end;

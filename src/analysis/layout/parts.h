@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/layout/layout.h"
+#include "analysis/types/type_path.h"
 
 enum {
 	MIN_FINDING_SAMPLES = 100,
@@ -16,15 +17,22 @@ static inline void layout_counts_add(struct layout_counts *sum, const struct lay
 	latency_merge(&sum->latency, more->latency);
 }
 
+/* Keeps the list in order. A full one stays as it is. */
+static inline void row_list_add(struct row_list *list, uint32_t row)
+{
+	uint32_t at = list->count;
+
+	if (at == MAX_FINDING_FIELDS)
+		return;
+	for (list->count++; at && list->items[at - 1] > row; at--)
+		list->items[at] = list->items[at - 1];
+	list->items[at] = row;
+}
+
 /* Frees what it holds outside the arena. */
 void layout_free(struct layout *layout);
 
 /* members.c */
-
-static inline bool type_is_record(const struct data_type *type)
-{
-	return type->kind == DATA_STRUCT || type->kind == DATA_UNION;
-}
 
 /* Whether the user cannot move its members: data_type_is_library(), and the insides of runtimes. */
 bool type_is_fixed(const struct data_type *type);

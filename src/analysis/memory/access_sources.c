@@ -1,4 +1,5 @@
 #include "analysis/memory/access_sources.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
@@ -97,7 +98,7 @@ static uint64_t longest_tick(const struct metadata *metadata)
 			continue;
 		if (attr->freq ? !attr->sample_freq : attr->type != PERF_TYPE_SOFTWARE)
 			return 0;
-		longest = max_u64(longest, attr->freq ? 1000000000 / attr->sample_freq : attr->sample_period);
+		longest = max_u64(longest, attr->freq ? SECOND / attr->sample_freq : attr->sample_period);
 	}
 	return longest;
 }

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "base/search.h"
+#include "base/sort.h"
 #include "engine/cures.h"
 
 enum {
@@ -56,11 +56,6 @@ struct search {
 	struct memory_key memory;
 };
 
-static int compare_edges(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static struct error *fill_plan(const struct space *space, struct space_plan *plan)
 {
 	CLEANUP(vector_cleanup) VECTOR(const struct space *) line = { 0 };
@@ -80,7 +75,7 @@ static struct error *fill_plan(const struct space *space, struct space_plan *pla
 				TRY_ALLOC(vector_push(&plan->code, mapping));
 		}
 	}
-	vector_sort(&plan->edges, compare_edges);
+	TRY_ALLOC(vector_sort_by_key(&plan->edges));
 	return NULL;
 }
 
@@ -463,11 +458,6 @@ static struct error *number_object(struct search *search)
 	return NULL;
 }
 
-static size_t edges_up_to(const u64_vector *edges, uint64_t address)
-{
-	return search_boundary(i, 0, edges->count, edges->items[i] <= address);
-}
-
 struct error *data_areas_number(struct data_areas *areas, const struct data_area *area, uint32_t *id)
 {
 	const struct data_area **known = map_put(&areas->all, area);
@@ -485,7 +475,7 @@ struct error *data_areas_find(struct data_areas *areas, const struct area_questi
 
 	TRY(find_plan(areas, question->space, &plan));
 
-	size_t below = edges_up_to(&plan->edges, question->address);
+	size_t below = vector_count_up_to(&plan->edges, question->address);
 	const int64_t key[] = { (intptr_t)plan, question->pid, question->tid, question->needs,
 				question->is_thread_local ? -1 : (int64_t)below };
 	struct area_answer *known = map_put(&areas->answers, &key);

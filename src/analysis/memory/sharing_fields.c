@@ -12,7 +12,7 @@ struct namer {
 	line_bytes named;
 };
 
-static struct error *name_globals(struct namer *namer, struct line_access *accesses)
+static struct error *name_globals(struct namer *namer)
 {
 	struct contended_line *line = namer->line;
 	uint64_t max = 0;
@@ -28,8 +28,8 @@ static struct error *name_globals(struct namer *namer, struct line_access *acces
 		}
 		namer->fields[line->field_count++] =
 			(struct line_field){ datum.field, datum.type, offset, size };
-		for (struct line_access *access = accesses; access < accesses + line->access_count;
-		     access++) {
+		for (const struct line_access *access = line->accesses;
+		     access < line->accesses + line->access_count; access++) {
 			if (access->offset - offset >= size)
 				continue;
 			line->variable = access->counts.samples > max ? datum.variable : line->variable;
@@ -115,7 +115,7 @@ struct error *sharing_name_fields(struct sharing *sharing, struct accesses *acce
 	struct line_access *own = (struct line_access *)line->accesses;
 
 	if (line->area->image)
-		TRY(name_globals(&namer, own));
+		TRY(name_globals(&namer));
 	else if (area_is_typed_by_code(line->area))
 		TRY(name_by_code(&namer));
 

@@ -1,6 +1,7 @@
 #include "analysis/memory/sharing_lines.h"
 
 #include "analysis/memory/access_types.h"
+#include "base/text.h"
 
 enum {
 	RECENT_ACCESSES = 64,
@@ -28,13 +29,7 @@ static void counts_add(struct sharing_counts *sum, const struct sharing_counts *
 	sum->truly_shared += more->truly_shared;
 	sum->hitm += more->hitm;
 	sum->remote_hitm += more->remote_hitm;
-	if (!more->latency.samples)
-		return;
-	sum->latency = (struct latency){ sum->latency.samples + more->latency.samples,
-					 sum->latency.total + more->latency.total,
-					 sum->latency.samples ? min_u64(sum->latency.min, more->latency.min)
-							      : more->latency.min,
-					 max_u64(sum->latency.max, more->latency.max) };
+	latency_merge(&sum->latency, more->latency);
 }
 
 static struct line_access *find_entry(struct tally *tally, const struct accesses *accesses,
@@ -207,11 +202,6 @@ struct error *sharing_add_line(struct sharing *sharing, const struct overlap *ov
 	return NULL;
 }
 
-static int compare_texts(const char *a, const char *b)
-{
-	return strcmp(a ? a : "", b ? b : "");
-}
-
 static int64_t allocation_rank(const struct line_access *access)
 {
 	return access->allocation ? (int64_t)access->allocation->number : -1;
@@ -231,9 +221,9 @@ static int compare_meanings(const struct line_access *a, const struct line_acces
 
 	for (size_t i = 0; !order && i < ARRAY_SIZE(left); i++)
 		order = COMPARE(left[i], right[i]);
-	order = order ? order : compare_texts(a->frame->function, b->frame->function);
-	order = order ? order : compare_texts(here->file, there->file);
-	return order ? order : compare_texts(frame_object_path(a->frame), frame_object_path(b->frame));
+	order = order ? order : text_compare(a->frame->function, b->frame->function);
+	order = order ? order : text_compare(here->file, there->file);
+	return order ? order : text_compare(frame_object_path(a->frame), frame_object_path(b->frame));
 }
 
 static int compare_accesses(const void *left, const void *right)
@@ -243,7 +233,7 @@ static int compare_accesses(const void *left, const void *right)
 
 	order = order ? order : COMPARE(b->counts.samples, a->counts.samples);
 	order = order ? order : COMPARE(a->frame->key.offset, b->frame->key.offset);
-	return order ? order : compare_texts(a->comm, b->comm);
+	return order ? order : text_compare(a->comm, b->comm);
 }
 
 static bool has_field(const struct line_access *access)

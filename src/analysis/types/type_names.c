@@ -58,8 +58,7 @@ static bool is_listed(const struct data_type *type)
 bool data_type_is_library(const struct data_type *type)
 {
 	for (unsigned depth = 0; depth < MAX_PATH_LINKS; depth++) {
-		if ((type->kind != DATA_STRUCT && type->kind != DATA_UNION) ||
-		    (!type->count && !type->variants))
+		if (!type_is_record(type) || (!type->count && !type->variants))
 			return false;
 		if ((type->own_name && is_listed(type)) || text_starts_with(type->name, "pthread_"))
 			return true;
@@ -89,7 +88,7 @@ static bool is_held(const struct type_path *path, unsigned index)
 	const char *name = type->own_name ?: type->name;
 	size_t length = strcspn(name, "<");
 
-	if ((type->kind != DATA_STRUCT && type->kind != DATA_UNION) || !length || name[0] == '_')
+	if (!type_is_record(type) || !length || name[0] == '_')
 		return false;
 	while (index--) {
 		const char *at = strchr(path->links[index].type->own_name ?: "", '<');
@@ -126,7 +125,7 @@ uint32_t type_path_own_struct(const struct type_path *path)
 	for (unsigned i = 0; i < path->count; i++) {
 		const struct data_type *type = path->links[i].type;
 
-		if (!(library >> i & 1) && (type->kind == DATA_STRUCT || type->kind == DATA_UNION) &&
+		if (!(library >> i & 1) && type_is_record(type) &&
 		    (type->own_name || !strchr(type->name, '{')))
 			return i;
 	}

@@ -7,11 +7,6 @@ enum {
 		1024 /* in one search. The types of a damaged file can share their members without end. */
 };
 
-static bool is_record(const struct data_type *type)
-{
-	return type->kind == DATA_STRUCT || type->kind == DATA_UNION;
-}
-
 static const struct data_type *target_of(struct type_reader *reader, const struct data_type *type)
 {
 	const struct data_type *target = NULL;
@@ -54,7 +49,7 @@ static bool has_data_at(const struct data_member *member, uint64_t offset, unsig
 
 	if (!covers(member, offset) || ++*visits > MAX_VISITS)
 		return false;
-	if (!is_record(member->type))
+	if (!type_is_record(member->type))
 		return true;
 	for (uint64_t i = 0; (inner = member_number(member->type, i)); i++)
 		if (has_data_at(inner, offset - member->bit_offset / 8, visits))
@@ -78,7 +73,7 @@ static const struct data_member *member_before(const struct data_type *type, uin
 	}
 	return found && offset < type->size &&
 			       (found->type->declaration_unit ||
-				(is_record(found->type) && covers(found, offset)))
+				(type_is_record(found->type) && covers(found, offset)))
 		       ? found
 		       : NULL;
 }
@@ -139,7 +134,7 @@ void type_path_find(struct type_reader *reader, const struct data_type *type, ui
 						   link.start };
 		} else if (is_storage(type) && (inner = target_of(reader, type))) {
 			link = (struct path_link){ inner, NULL, link.offset, link.start };
-		} else if (is_record(type)) {
+		} else if (type_is_record(type)) {
 			const struct data_member *member = member_holding(type, link.offset, path);
 
 			if (!member)
@@ -160,7 +155,7 @@ bool data_types_equal(const struct data_type *one, const struct data_type *other
 		return true;
 	if (one->kind != other->kind || one->size != other->size || one->count != other->count)
 		return false;
-	if (!is_record(one) && one->kind != DATA_UNKNOWN)
+	if (!type_is_record(one) && one->kind != DATA_UNKNOWN)
 		return one->kind != DATA_POINTER || text_equal(one->name, other->name) ||
 		       (one->target_unit == other->target_unit && one->target_offset == other->target_offset);
 	for (uint64_t i = 0; i < one->count; i++)
@@ -179,7 +174,7 @@ struct pointer_search {
 
 static bool is_vector(const struct data_type *type)
 {
-	return is_record(type) && type->own_name &&
+	return type_is_record(type) && type->own_name &&
 	       text_starts_with_any(type->own_name, "_Vector_base<", "vector<", "span<", "Vec<", "VecDeque<",
 				    "[]", "&[", "&mut [", "string", "&str") &&
 	       data_type_is_library(type);
@@ -221,7 +216,7 @@ static void search_pointers(struct pointer_search *search, const struct data_typ
 		search_pointers(search, type->element, offset % type->element->size);
 	search->vector = is_vector(type) ? type : outer_vector;
 	for (uint64_t i = 0;
-	     search->visits <= MAX_VISITS && is_record(type) && (member = member_number(type, i)); i++)
+	     search->visits <= MAX_VISITS && type_is_record(type) && (member = member_number(type, i)); i++)
 		if (covers(member, offset))
 			search_pointers(search, member->type, offset - member->bit_offset / 8);
 	search->vector = outer_vector;

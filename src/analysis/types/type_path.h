@@ -62,6 +62,11 @@ struct pointee {
 
 struct pointee type_path_pointee(struct type_reader *reader, const struct type_path *path);
 
+static inline bool type_is_record(const struct data_type *type)
+{
+	return type->kind == DATA_STRUCT || type->kind == DATA_UNION;
+}
+
 /* Whether they are one type, though perhaps of two compilation units. */
 bool data_types_equal(const struct data_type *one, const struct data_type *other);
 

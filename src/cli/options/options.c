@@ -119,7 +119,7 @@ static const char *equivalent(const struct command *command, const char *flag)
 		const struct option_spec *spec =
 			strcmp(flag, all[i].flag) ? NULL : option_find(command, all[i].needed);
 
-		/* The help of --format lists the formats. */
+		/* The `value_name` of --format lists the formats. */
 		if (spec && (strcmp(spec->name, "format") != 0 || strstr(spec->value_name, flag + 2)))
 			return all[i].equivalent;
 	}

@@ -1,5 +1,6 @@
 #include "cli/options/stat.h"
 
+#include "base/clock.h"
 #include "cli/input.h"
 #include "cli/options/events.h"
 #include "cli/perf_name.h"
@@ -123,7 +124,7 @@ static struct error *plan_runs(const struct stat_settings *settings, struct coun
 	    settings->timeout.value > longest)
 		return error_new(ERROR_USAGE, "-I and --timeout take milliseconds, from 1 to %u", UINT32_MAX);
 	if (settings->timeout.value)
-		plan->duration = settings->timeout.value * 1000000;
+		plan->duration = settings->timeout.value * MILLISECOND;
 	if (settings->interval_count.given && !settings->interval.given)
 		return error_with_cure(error_new(ERROR_USAGE, "--interval-count counts the intervals of -I"),
 				       "add -I 1000");

@@ -87,7 +87,7 @@ function readListing(stored, texts) {
  * @param {Listing} listing @param {Instruction} instruction
  * @returns {Position[]}
  */
-export function chainOf(listing, { position }) {
+function chainOf(listing, { position }) {
   const chain = [];
   for (let at = position; at; at = at.caller) {
     if (at.fn !== NONE) chain.push(at);
