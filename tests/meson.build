@@ -11,7 +11,6 @@ unit_tests = {
   # This one writes with the internal writer, and reads with the shared library.
   'format/recordings': {'link_with': libsonde},
   'image/image': {},
-  'image/sparse_section': {},
   'timeline/critical_path': {},
   'timeline/heap': {},
   'timeline/timeline': {},

@@ -349,35 +349,20 @@ struct error *engine_merge_unnamed(struct engine *engine)
 	return NULL;
 }
 
-static struct error *name_from(const struct engine *engine, uint32_t first,
-			       const struct symbolize_options *options, unsigned jobs)
+struct error *engine_name_frames(const struct engine *engine, uint32_t first, unsigned jobs)
 {
 	if (engine->dictionary.frames.count == first)
 		return NULL;
 	return symbolize(engine->dictionary.frames.items + first, engine->dictionary.frames.count - first,
-			 &engine->binaries, options, jobs);
-}
-
-struct error *engine_name_frames(struct engine *engine, uint32_t first, unsigned jobs)
-{
-	struct symbolize_options options = engine->symbolize;
-	atomic_bool postponed = false;
-
-	options.is_piecemeal = true;
-	options.postponed = &postponed;
-	TRY(name_from(engine, first, &options, jobs));
-	if (!postponed && engine->named_frames == first)
-		engine->named_frames = engine->dictionary.frames.count;
-	return NULL;
+			 &engine->binaries, &engine->symbolize, jobs);
 }
 
 struct error *engine_merge_frames(struct engine *engine)
 {
-	uint32_t first = engine->named_frames;
+	uint32_t known = engine->dictionary.frames.count;
 
 	TRY(engine_merge_unnamed(engine));
-	engine->named_frames = engine->dictionary.frames.count;
-	return name_from(engine, first, &engine->symbolize, engine->jobs);
+	return engine_name_frames(engine, known, engine->jobs);
 }
 
 struct error *engine_add_lines(struct engine *engine)
@@ -385,7 +370,7 @@ struct error *engine_add_lines(struct engine *engine)
 	if (engine->symbolize.detail >= DETAIL_LINES)
 		return NULL;
 	engine->symbolize.detail = DETAIL_LINES;
-	return name_from(engine, 0, &engine->symbolize, engine->jobs);
+	return engine_name_frames(engine, 0, engine->jobs);
 }
 
 const struct metadata *engine_metadata(const struct engine *engine)

@@ -28,7 +28,6 @@ struct engine {
 	bool weighs_calls; /* by those */
 	bool clips; /* its samples go through elapsed_admits() */
 	uint32_t seen_objects; /* for `symbolize.mapped_runtimes` */
-	uint32_t named_frames; /* how many of the dictionary's need no more naming */
 	uint32_t visited_samples;
 	bool will_merge_hybrid; /* once the events have their names */
 	struct filter no_filter;
@@ -47,12 +46,9 @@ MUST_USE struct error *engine_settle(struct engine *engine);
 /* Takes in the frames that the workers have met since the last call, and names them. */
 MUST_USE struct error *engine_merge_frames(struct engine *engine);
 
-/*
- * Its two steps. The second names the frames from `first` on, and may run while workers place addresses. It
- * can leave some of that to the next engine_merge_frames().
- */
+/* Its two steps. The second names the frames from `first` on, and may run while workers place addresses. */
 MUST_USE struct error *engine_merge_unnamed(struct engine *engine);
-MUST_USE struct error *engine_name_frames(struct engine *engine, uint32_t first, unsigned jobs);
+MUST_USE struct error *engine_name_frames(const struct engine *engine, uint32_t first, unsigned jobs);
 
 /* Like engine_visit_batch(), but the visited blocks go to `visited`, which is empty, also after an error. */
 MUST_USE struct error *engine_visit_blocks(struct engine *engine, const struct visitor *visitors,

@@ -114,7 +114,6 @@ struct error *sequence_create(struct engine *engine, const struct sequence_optio
 		engine_announce_visit(engine);
 	else if (!engine->scanner.jit_timeout && !options->is_preview)
 		engine->scanner.jit_timeout = JIT_TIMEOUT;
-	engine->symbolize.is_piecemeal = true;
 	made->merger.metadata = engine->metadata;
 	made->scratch = calloc(engine->jobs, sizeof(*made->scratch));
 	TRY_ALLOC(made->scratch);

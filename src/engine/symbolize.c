@@ -36,12 +36,10 @@ struct job {
 
 struct namer {
 	const struct symbolize_options *options;
-	const struct share *unprepared; /* until prepare_source() */
 	struct binary *binary;
 	struct buffer scratch;
 	source_frames source;
 	const struct frame *last_jit_frame;
-	bool skips_source;
 	bool is_injected; /* see object_is_injected() */
 };
 
@@ -137,31 +135,6 @@ static enum unnamed why_no_image(const struct frame *frame, enum image_status st
 	return status == IMAGE_MISSING ? UNNAMED_BINARY_MISSING : UNNAMED_BINARY_UNREADABLE;
 }
 
-static struct error *announce_addresses(struct image *image, const struct share *share)
-{
-	CLEANUP(vector_cleanup) u64_vector addresses = { 0 };
-	struct elf_address at;
-
-	for (size_t i = 0; i < share->count; i++)
-		if (image_address_of(image, FILE_OFFSET(share->frames[i].key), &at))
-			TRY_ALLOC(vector_push(&addresses, at.value));
-	return image_expect_source(image, &addresses);
-}
-
-static struct error *prepare_source(struct namer *namer)
-{
-	const struct share *share = namer->unprepared;
-
-	namer->unprepared = NULL;
-	if (share && namer->options->postponed) {
-		TRY(image_source_is_large(namer->binary->image, &namer->skips_source));
-		if (namer->skips_source)
-			*namer->options->postponed = true;
-	}
-	return share && !namer->options->is_piecemeal ? announce_addresses(namer->binary->image, share)
-						      : NULL;
-}
-
 static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 {
 	struct image *image = namer->binary->image;
@@ -173,10 +146,8 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 		frame->address.value = at.value + frame->key.is_return;
 		TRY(find_symbol(namer->binary, frame, &at, &symbol));
 		if (wants_source(namer) && (!namer->options->only_managed || namer->is_injected)) {
-			TRY(prepare_source(namer));
-			if (!namer->skips_source)
-				TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
-						    &namer->source));
+			TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
+					    &namer->source));
 			TRY(add_source(namer, frame));
 		}
 	}
@@ -271,7 +242,7 @@ static bool sort_by_place(const struct share *share)
 	for (size_t i = 0; i < share->count; i++) {
 		const struct frame_key *key = &share->frames[i].frame->key;
 
-		share->frames[i].key = key->jit ? (uintptr_t)key->jit : key->offset - key->is_return;
+		share->frames[i].key = key->jit ? (uintptr_t)key->jit : key->offset;
 	}
 	return sort_by_key(share->frames, share->count, sizeof(*share->frames));
 }
@@ -300,7 +271,7 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 {
 	const struct job *job = context;
 	const struct share *share = &job->shares.items[index];
-	struct namer namer = { job->options, share,
+	struct namer namer = { job->options,
 			       .is_injected = object_is_injected(share->frames[0].frame->key.object) };
 
 	TRY_ALLOC(sort_by_place(share));

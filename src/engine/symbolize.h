@@ -1,8 +1,6 @@
 /* Gives frames their names, in parallel by object. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "engine/binaries.h"
 #include "profile/frame.h"
 
@@ -17,9 +15,6 @@ struct symbolize_options {
 	enum frame_detail detail;
 	bool inlines;
 	bool keep_mangled;
-	bool is_piecemeal; /* frames come in many calls, and no one of them has most */
-	/* For a piecemeal call that can be repeated: it skips large DWARF, and then sets this. Or NULL. */
-	atomic_bool *postponed;
 	bool only_managed; /* binaries get neither lines nor inlined calls */
 	uint32_t mapped_runtimes; /* a bit for each in `runtime_table` whose `jit_binary` is mapped */
 };

@@ -9,6 +9,7 @@
 #include "base/cursor.h"
 
 enum {
+	MAX_RATIO = 1032, /* the most that deflate can do */
 	ALWAYS_REASONABLE = 16 << 20, /* zstd can do more */
 	XZ_MEMORY_LIMIT = 128 << 20,
 	XZ_MAX_RESULT_SIZE = 512 << 20,
@@ -40,7 +41,7 @@ struct error *decompress_sized(enum compression method, const void *input, size_
 			       uint8_t **result)
 {
 	*result = NULL;
-	if (!size || (size > ALWAYS_REASONABLE && size / DEFLATE_MAX_RATIO > input_size) || size > UINT32_MAX)
+	if (!size || (size > ALWAYS_REASONABLE && size / MAX_RATIO > input_size) || size > UINT32_MAX)
 		return NULL;
 
 	uint8_t *output = malloc(size);
@@ -67,8 +68,7 @@ struct error *decompress_xz(const void *input, size_t input_size, uint8_t **resu
 
 	stream.next_in = input;
 	stream.avail_in = input_size;
-	while (status == LZMA_OK &&
-	       output.size < min_u64(XZ_MAX_RESULT_SIZE, input_size * DEFLATE_MAX_RATIO)) {
+	while (status == LZMA_OK && output.size < min_u64(XZ_MAX_RESULT_SIZE, input_size * MAX_RATIO)) {
 		stream.next_out = (uint8_t *)buffer_reserve(&output, XZ_STEP);
 		stream.avail_out = XZ_STEP;
 		status = stream.next_out ? lzma_code(&stream, LZMA_FINISH) : LZMA_MEM_ERROR;
@@ -91,7 +91,7 @@ static struct error *decompress_zstd(const void *input, size_t input_size, uint8
 	size_t wanted = 1;
 
 	TRY_ALLOC(stream);
-	while (wanted && output.size < min_u64(XZ_MAX_RESULT_SIZE, input_size * DEFLATE_MAX_RATIO)) {
+	while (wanted && output.size < min_u64(XZ_MAX_RESULT_SIZE, input_size * MAX_RATIO)) {
 		ZSTD_outBuffer out = { buffer_reserve(&output, XZ_STEP), XZ_STEP };
 
 		if (!out.dst || ZSTD_isError(wanted = ZSTD_decompressStream(stream, &out, &in)) ||

@@ -8,10 +8,6 @@
 
 #include "base/error.h"
 
-enum {
-	DEFLATE_MAX_RATIO = 1032 /* the other methods are held to it too */
-};
-
 /* As in a compressed section's header. */
 enum compression {
 	COMPRESSION_ZLIB = 1,

@@ -4,13 +4,11 @@
 #include "base/text.h"
 #include "image/decompress.h"
 #include "image/relocatable.h"
-#include "image/sparse_section.h"
 
 enum {
 	MAX_NOTES_SIZE = 1 << 20,
 	MAX_HASHED_NAMES = 1 << 20,
 	MAX_STRING_LENGTH = 1 << 17, /* or a table without NULs would be searched whole for each name */
-	MIN_SPARSE_SIZE = 1 << 20,
 	MAX_TABLE_SIZE = 1 << 22
 };
 
@@ -266,11 +264,8 @@ void elf_file_close(struct elf_file *file)
 {
 	if (!file)
 		return;
-	vector_for_each(section, &file->sections) {
-		if (!section->sparse)
-			free(section->unpacked);
-		sparse_section_destroy(section->sparse);
-	}
+	vector_for_each(section, &file->sections)
+		free(section->unpacked);
 	vector_free(&file->sections);
 	vector_free(&file->segments);
 	paged_file_close(&file->contents);
@@ -311,65 +306,25 @@ struct elf_section *elf_section_linked(const struct elf_file *file, const struct
 	return linked->type == SHT_NOBITS ? NULL : linked;
 }
 
-/* What a compressed section starts with. */
-struct packing {
-	enum compression method;
-	uint64_t size; /* of the contents */
-	uint64_t offset, packed_size; /* of the stream */
-};
-
-static struct packing read_packing(struct elf_file *file, const struct elf_section *section)
+static struct error *unpack(const struct elf_file *file, struct elf_section *section, struct cursor packed)
 {
-	uint64_t stored = min_u64(section->size, file->contents.size);
-	uint64_t header_size = min_u64(stored, sizeof(Elf64_Chdr));
-	struct cursor header = elf_file_range(file, section->offset, header_size);
-	struct packing packing = { COMPRESSION_ZLIB };
+	enum compression method = COMPRESSION_ZLIB;
+	uint64_t size;
 
 	if (section->flags & SHF_COMPRESSED) {
-		packing.method = cursor_u32(&header);
-		cursor_bytes(&header, file->wide ? 4 : 0);
-		packing.size = elf_word(file, &header);
-		elf_word(file, &header); /* the alignment */
+		method = cursor_u32(&packed);
+		cursor_bytes(&packed, file->wide ? 4 : 0);
+		size = elf_word(file, &packed);
+		elf_word(file, &packed); /* the alignment */
 	} else {
-		cursor_bytes(&header, strlen("ZLIB"));
-		header.swapped = __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__;
-		packing.size = cursor_u64(&header);
+		cursor_bytes(&packed, strlen("ZLIB"));
+		packed.swapped = __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__;
+		size = cursor_u64(&packed);
 	}
-	packing.offset = section->offset + header_size - header.left;
-	packing.packed_size = header.overrun ? 0 : stored - header_size + header.left;
-	return packing;
-}
-
-/* Relocation changes all of a section. */
-static bool suits_sparse(const struct elf_section *section, struct packing packing)
-{
-	return packing.method == COMPRESSION_ZLIB && packing.size >= MIN_SPARSE_SIZE &&
-	       packing.size / DEFLATE_MAX_RATIO <= packing.packed_size && section->may_be_sparse &&
-	       !section->relocations;
-}
-
-/* Leaves `*bytes` NULL if the file lacks them. */
-static struct error *copy_out(struct elf_file *file, uint64_t offset, size_t size, uint8_t **bytes)
-{
-	TRY_ALLOC(*bytes = malloc(size + 1));
-	if (!paged_file_copy(&file->contents, offset, *bytes, size)) {
-		free(*bytes);
-		*bytes = NULL;
-	}
+	TRY(decompress_sized(method, packed.at, packed.left, size, &section->unpacked));
+	section->size = section->unpacked ? size : 0;
+	section->compressed = false;
 	return NULL;
-}
-
-static struct error *decompress(struct elf_file *file, struct elf_section *section, struct packing packing)
-{
-	CLEANUP(free_pointer) uint8_t *packed = NULL;
-
-	if (suits_sparse(section, packing))
-		return sparse_section_create(&file->contents, packing.offset, packing.packed_size,
-					     packing.size, &section->sparse, &section->unpacked);
-	TRY(copy_out(file, packing.offset, packing.packed_size, &packed));
-	return packed ? decompress_sized(packing.method, packed, packing.packed_size, packing.size,
-					 &section->unpacked)
-		      : NULL;
 }
 
 struct error *elf_section_unpack(struct elf_file *file, struct elf_section *section)
@@ -377,18 +332,20 @@ struct error *elf_section_unpack(struct elf_file *file, struct elf_section *sect
 	if (!section || !section->compressed)
 		return NULL;
 
-	uint64_t size = min_u64(section->size, file->contents.size);
+	size_t size = min_u64(section->size, file->contents.size);
+	CLEANUP(free_pointer) uint8_t *packed = malloc(size + 1);
 
+	TRY_ALLOC(packed);
+	if (!paged_file_copy(&file->contents, section->offset, packed, size))
+		size = 0;
 	if (section->flags & SHF_COMPRESSED || !section->relocations) {
-		struct packing packing = read_packing(file, section);
-
-		TRY(decompress(file, section, packing));
-		size = packing.size;
+		TRY(unpack(file, section, cursor_over(packed, size, file->swapped)));
 	} else {
-		TRY(copy_out(file, section->offset, size, &section->unpacked));
+		section->unpacked = packed;
+		section->size = size;
+		section->compressed = false;
+		packed = NULL;
 	}
-	section->size = section->unpacked ? size : 0;
-	section->compressed = false;
 	if (section->relocations)
 		elf_relocate(file, section);
 	return NULL;
@@ -398,8 +355,6 @@ struct cursor elf_section_range(struct elf_file *file, const struct elf_section 
 				uint64_t size)
 {
 	if (!section || section->compressed || offset > section->size || size > section->size - offset)
-		return no_bytes(file);
-	if (section->sparse && !sparse_section_fetch(section->sparse, section->unpacked + offset, size))
 		return no_bytes(file);
 	if (section->unpacked)
 		return cursor_over(section->unpacked + offset, size, file->swapped);

@@ -25,10 +25,8 @@ struct elf_section {
 	uint64_t offset;
 	uint64_t size; /* of the contents, once elf_section_unpack() has succeeded */
 	bool compressed; /* or otherwise in need of elf_section_unpack() */
-	bool may_be_sparse; /* set by a user who needs few of its bytes, and no strings */
 	const struct elf_section *relocations; /* that unpacking applies; see image/relocatable.h */
 	uint8_t *unpacked;
-	struct sparse_section *sparse; /* or NULL; it owns `unpacked`, and fills it on demand */
 };
 
 struct elf_file {

@@ -15,25 +15,16 @@ static size_t mapping_size(const struct paged_file *file)
 	return file->status.st_size + file->status.st_size / PAGE + 1;
 }
 
-uint8_t *paged_memory_reserve(size_t size)
-{
-	uint8_t *bytes =
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (bytes == MAP_FAILED)
-		return NULL;
-	madvise(bytes, size, MADV_NOHUGEPAGE);
-	return bytes;
-}
-
 static struct error *reserve(struct paged_file *file, const char *path)
 {
 	file->size = file->status.st_size;
 
-	uint8_t *bytes = paged_memory_reserve(mapping_size(file));
+	uint8_t *bytes = mmap(NULL, mapping_size(file), PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	if (!bytes)
+	if (bytes == MAP_FAILED)
 		return error_new(ERROR_UNAVAILABLE, "%s does not fit the address space", path);
+	madvise(bytes, mapping_size(file), MADV_NOHUGEPAGE);
 	file->path = strdup(path);
 	if (!file->path) {
 		munmap(bytes, mapping_size(file));

@@ -23,9 +23,6 @@ struct paged_file {
 	uint8_t *present; /* a flag for each page, in the same mapping as `bytes` */
 };
 
-/* Zeroed memory that costs only the pages that are written, for munmap(). NULL if there is no room. */
-MUST_USE uint8_t *paged_memory_reserve(size_t size);
-
 MUST_USE struct error *paged_file_open(struct paged_file *file, const char *path);
 
 /* Reads through the descriptor of a regular file. The caller keeps it open, and looks for changes itself. */

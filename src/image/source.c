@@ -1,6 +1,5 @@
 #include "image/source.h"
 
-#include "base/sort.h"
 #include "image/dwarf/companions.h"
 #include "image/dwarf/lines.h"
 #include "image/dwarf/locals.h"
@@ -8,18 +7,15 @@
 #include "image/dwarf/routines.h"
 #include "image/dwarf/structs.h"
 #include "image/go/functions.h"
-#include "image/sparse_section.h"
 
 enum {
-	FIRST_BUDGET = 1 << 20,
-	MIN_LARGE_SIZE = 32 << 20
+	FIRST_BUDGET = 1 << 20
 };
 
 /* A compilation unit that has code. The indexes exist once an address has fallen in it. */
 struct source_unit {
 	uint64_t start;
 	bool opened;
-	u64_vector expected; /* addresses in it, until read_expected() */
 	struct unit_indexes *indexes;
 };
 
@@ -84,86 +80,17 @@ static void add_unit(struct source_index *index, uint64_t start)
 	}
 }
 
-static struct unit_indexes *open_unit(struct image *image, uint64_t start)
-{
-	struct source_index *index = image->source;
-	struct dwarf_unit *unit = dwarf_unit_at(index->file, start);
-	struct unit_indexes *indexes = unit ? arena_zero(&index->context.arena, 1, sizeof(*indexes)) : NULL;
-
-	if (!unit || !dwarf_allocated(&index->context, indexes))
-		return NULL;
-
-	/* A skeleton keeps the line table, so lines survive the loss of its .dwo file. */
-	struct dwarf_unit *split = unit->split_name ? dwarf_open_split(image, unit) : NULL;
-
-	indexes->functions.unit = split ? split : unit;
-	indexes->lines.unit = unit;
-	return indexes;
-}
-
-static struct unit_indexes *indexes_of(struct image *image, struct source_unit *unit)
-{
-	if (!unit->opened)
-		unit->indexes = open_unit(image, unit->start);
-	unit->opened = true;
-	return unit->indexes;
-}
-
-/* The scopes and their names are all that lookups need, so the unit's bytes are not kept. */
-static void read_expected(struct image *image, struct source_unit *unit)
-{
-	struct unit_indexes *indexes = unit->expected.count && !unit->opened ? indexes_of(image, unit) : NULL;
-
-	if (indexes) {
-		struct dwarf_functions *functions = &indexes->functions;
-		const struct elf_section *section = image->source->file->sections[DWARF_INFO];
-		const uint8_t *bytes = section->unpacked + indexes->lines.unit->root;
-		uint64_t size = indexes->lines.unit->end - indexes->lines.unit->root;
-
-		sparse_section_borrow(section->sparse, bytes, size);
-		vector_for_each(address, &unit->expected)
-			for (struct dwarf_scope *scope = dwarf_scope_at(functions, *address);
-			     scope && !scope->named; scope = scope->caller)
-				dwarf_scope_name(functions, scope);
-		sparse_section_return(section->sparse, bytes, size);
-	}
-	vector_free(&unit->expected);
-}
-
-/* Gives the last unit those of the sorted addresses that lie in its ranges, which start at `first`. */
-static void expect_in_last(struct source_index *index, size_t first, const u64_vector *addresses)
-{
-	u64_vector *expected = &vector_last(&index->units)->expected;
-
-	for (size_t i = first; i < index->ranges.count; i++)
-		for (size_t at = vector_count_up_to(addresses, index->ranges.items[i].end - 1);
-		     at-- && addresses->items[at] >= index->ranges.items[i].start &&
-		     expected->count < addresses->count;)
-			dwarf_allocated(&index->context, vector_push(expected, addresses->items[at]));
-}
-
 /* Linkers join objects with and without .debug_aranges, so it is never known to be complete. */
-static void add_unlisted_units(struct image *image, const u64_vector *expected)
+static void add_unlisted_units(struct source_index *index)
 {
-	struct source_index *index = image->source;
 	size_t listed = index->units.count, passed = 0;
 	uint64_t start;
 
 	for (size_t i = 0; dwarf_unit_start(index->file, i, &start); i++) {
 		while (passed < listed && index->units.items[passed].start < start)
 			passed++;
-		if (passed < listed && index->units.items[passed].start == start) {
-			read_expected(image, &index->units.items[passed]);
-			continue;
-		}
-
-		size_t before = index->ranges.count;
-
-		add_unit(index, start);
-		if (index->ranges.count > before) {
-			expect_in_last(index, before, expected);
-			read_expected(image, vector_last(&index->units));
-		}
+		if (passed == listed || index->units.items[passed].start != start)
+			add_unit(index, start);
 	}
 	dwarf_allocated(&index->context, range_index_finish(&index->ranges));
 	index->complete = true;
@@ -213,75 +140,43 @@ struct error *image_dwarf_file(struct image *image, struct dwarf_file **file)
 	return NULL;
 }
 
-/* PLT stubs are in most profiles and in no unit, and are no reason to open them all. */
-static bool may_be_unlisted(const struct image *image, uint64_t address)
+static struct unit_indexes *open_unit(struct image *image, uint64_t start)
 {
-	return !image->source->complete && !range_index_find(&image->source->ranges, address) &&
-	       !plt_holds(image->file, address);
-}
+	struct source_index *index = image->source;
+	struct dwarf_unit *unit = dwarf_unit_at(index->file, start);
+	struct unit_indexes *indexes = unit ? arena_zero(&index->context.arena, 1, sizeof(*indexes)) : NULL;
 
-/* Sets `*section` to the units' if it is sparse, and else to NULL. */
-static struct error *find_sparse_units(struct image *image, const struct elf_section **section)
-{
-	struct dwarf_file *file;
-
-	TRY(image_dwarf_file(image, &file));
-	*section = file && dwarf_section_size(file, DWARF_INFO) && file->sections[DWARF_INFO]->sparse
-			   ? file->sections[DWARF_INFO]
-			   : NULL;
-	return NULL;
-}
-
-struct error *image_source_is_large(struct image *image, bool *is_large)
-{
-	const struct elf_section *section;
-
-	TRY(find_sparse_units(image, &section));
-	*is_large = section && section->size >= MIN_LARGE_SIZE;
-	return NULL;
-}
-
-struct error *image_expect_source(struct image *image, u64_vector *addresses)
-{
-	const struct elf_section *section;
-
-	TRY(find_sparse_units(image, &section));
-	if (!section)
+	if (!unit || !dwarf_allocated(&index->context, indexes))
 		return NULL;
 
-	struct source_index *index = image->source;
+	/* A skeleton keeps the line table, so lines survive the loss of its .dwo file. */
+	struct dwarf_unit *split = unit->split_name ? dwarf_open_split(image, unit) : NULL;
 
-	vector_for_each(address, addresses)
-		*address -= image->bias;
-	TRY_ALLOC(vector_sort_by_key(addresses));
-	vector_for_each(address, addresses) {
-		const struct indexed_range *range = range_index_find(&index->ranges, *address);
-
-		if (range)
-			dwarf_allocated(&index->context,
-					vector_push(&index->units.items[range->value].expected, *address));
-	}
-	sparse_section_skim(section->sparse, true);
-	vector_for_each(address, addresses)
-		if (dwarf_is_code(&index->context, *address, UINT64_MAX) && may_be_unlisted(image, *address))
-			add_unlisted_units(image, addresses);
-	vector_for_each(unit, &index->units)
-		read_expected(image, unit);
-	sparse_section_skim(section->sparse, false);
-	TRY_ALLOC(!index->context.out_of_memory);
-	return NULL;
+	indexes->functions.unit = split ? split : unit;
+	indexes->lines.unit = unit;
+	return indexes;
 }
 
 static struct unit_indexes *unit_at(struct image *image, uint64_t address)
 {
 	struct source_index *index = image->source;
 
-	if (may_be_unlisted(image, address))
-		add_unlisted_units(image, &(u64_vector){ 0 });
+	/* PLT stubs are in most profiles and in no unit, and are no reason to open them all. */
+	if (!index->complete && !range_index_find(&index->ranges, address) &&
+	    !plt_holds(image->file, address))
+		add_unlisted_units(index);
 
 	const struct indexed_range *range = range_index_find(&index->ranges, address);
 
-	return range ? indexes_of(image, &index->units.items[range->value]) : NULL;
+	if (!range)
+		return NULL;
+
+	struct source_unit *unit = &index->units.items[range->value];
+
+	if (!unit->opened)
+		unit->indexes = open_unit(image, unit->start);
+	unit->opened = true;
+	return unit->indexes;
 }
 
 static struct error *list_frames(struct unit_indexes *unit, uint64_t address, bool with_lines,

@@ -21,12 +21,3 @@ typedef VECTOR(struct source_frame) source_frames;
  */
 MUST_USE struct error *image_source_at(struct image *image, struct elf_address address, bool with_lines,
 				       source_frames *frames);
-
-/*
- * Optional: says which ELF addresses will be asked about, and spoils the list. Compressed DWARF then needs
- * little memory, since their units are read in one pass. Other addresses cost more afterwards.
- */
-MUST_USE struct error *image_expect_source(struct image *image, u64_vector *addresses);
-
-/* Whether it has so much compressed DWARF that it is better to wait until all addresses are known. */
-MUST_USE struct error *image_source_is_large(struct image *image, bool *is_large);

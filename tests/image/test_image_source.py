@@ -34,17 +34,6 @@ def test_libc():
     assert ("_int_malloc", "./malloc/malloc.c") in {chain[-1][:2] for chain in chains if chain}
 
 
-@pytest.mark.parametrize("aranges", [b".debug_aranges", b".debug_nothing"])
-def test_compressed_units_that_are_read_in_one_pass_give_the_same_frames(tmp_path, aranges):
-    debug = images.debug_file(images.library("libc.so.6"))
-    with open(debug, "rb") as file:
-        (tmp_path / "libc").write_bytes(file.read().replace(b".debug_aranges\0", aranges + b"\0"))
-    addresses = images.code_addresses(debug, 2500)
-    chains = images.frames(addresses, path=debug)
-    assert sum(len(chain) > 1 for chain in chains) > 100
-    assert images.frames(addresses, "expected-lines", path=tmp_path / "libc") == chains
-
-
 COLLECTED = "-ffunction-sections -fvisibility=hidden -Wl,--gc-sections,-u,dwarf_scope_at,-u,text_append_sized"
 
 

@@ -7,7 +7,6 @@
  *	offset		a file offset; the same
  *	lines		an ELF address; the function, file and line of each frame, innermost first
  *	inlines		the same, without asking for lines
- *	expected-lines	the same as lines, after the image has been told of all addresses
  *	code		an ELF address; 16 bytes of code in hex
  *	unwind		no input; the address and size of each unwind section
  *	demangle	a name; the name as shown
@@ -159,24 +158,6 @@ static void answer(struct image *image, const char *query, const char *line, str
 	buffer_char(out, '\n');
 }
 
-/* Like `lines`, but the image is first told of all the addresses. */
-static void answer_expected(struct image *image, struct buffer *out)
-{
-	CLEANUP(vector_cleanup) u64_vector addresses = { 0 };
-	CLEANUP(vector_cleanup) u64_vector expected = { 0 };
-	char line[32];
-
-	while (fgets(line, sizeof(line), stdin))
-		if (!vector_push(&addresses, strtoull(line, NULL, 16)) ||
-		    !vector_push(&expected, *vector_last(&addresses)))
-			check(error_no_memory());
-	check(image_expect_source(image, &expected));
-	vector_for_each(address, &addresses) {
-		answer_source(image, ELF_ADDRESS(*address), true, out);
-		buffer_char(out, '\n');
-	}
-}
-
 int main(int count, char **arguments)
 {
 	if (count < 2)
@@ -191,8 +172,6 @@ int main(int count, char **arguments)
 		answer_status(image, &out);
 	if (!strcmp(arguments[1], "unwind"))
 		answer_unwind(image, &out);
-	if (!strcmp(arguments[1], "expected-lines"))
-		answer_expected(image, &out);
 	while (getline(&line, &capacity, stdin) > 0) {
 		line[strcspn(line, "\n")] = '\0';
 		answer(image, arguments[1], line, &out);

@@ -41,8 +41,6 @@ struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file
 		vector_for_each(section, &elf->sections)
 			if (section->type != SHT_NOBITS && !strcmp(section->name, name))
 				file->sections[i] = section;
-		if (file->sections[i] && (i == DWARF_INFO || i == DWARF_LOC || i == DWARF_LOCLISTS))
-			file->sections[i]->may_be_sparse = true;
 		dwarf_earn(context, file->sections[i], elf->contents.size);
 	}
 	return file;

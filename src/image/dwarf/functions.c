@@ -123,21 +123,6 @@ struct dwarf_scope *dwarf_scope_at(struct dwarf_functions *functions, uint64_t a
 	return range ? functions->scopes.items[range->value] : function->scope;
 }
 
-/* The bytes of the unit may be borrowed ones; see image/sparse_section.h. */
-static const char *lasting_string(const struct dwarf_unit *unit, struct dwarf_value value)
-{
-	if (value.form != DW_FORM_string)
-		return dwarf_string(unit, value);
-
-	struct dwarf_context *context = unit->file->context;
-	const char *copy = dwarf_spend(context, strlen(value.string) / 16)
-				   ? arena_string(&context->arena, value.string)
-				   : NULL;
-
-	dwarf_allocated(context, copy || !context->budget);
-	return copy;
-}
-
 const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwarf_scope *scope)
 {
 	struct dwarf_place place = { functions->unit, scope->offset }, declared = place;
@@ -148,7 +133,7 @@ const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwa
 	/* An inlined call points at its abstract function, and a definition at its declaration. */
 	for (size_t i = 0; i < MAX_ORIGIN_CHAIN && dwarf_entry_at(place, &entry); i++) {
 		const char *linkage_name =
-			lasting_string(place.unit, dwarf_get(&entry, ATTRIBUTE_LINKAGE_NAME));
+			dwarf_string(place.unit, dwarf_get(&entry, ATTRIBUTE_LINKAGE_NAME));
 
 		if (linkage_name) {
 			scope->name = linkage_name;
@@ -156,7 +141,7 @@ const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwa
 		}
 		declared = place;
 		if (!scope->name)
-			scope->name = lasting_string(place.unit, dwarf_get(&entry, ATTRIBUTE_NAME));
+			scope->name = dwarf_string(place.unit, dwarf_get(&entry, ATTRIBUTE_NAME));
 		place = dwarf_reference(place.unit,
 					dwarf_get(&entry, dwarf_has(&entry, ATTRIBUTE_ABSTRACT_ORIGIN)
 								  ? ATTRIBUTE_ABSTRACT_ORIGIN
