@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -41,7 +40,7 @@ struct pump {
 	pthread_t thread;
 	int wake_fd;
 	size_t max_blocks;
-	atomic_bool is_asked, is_ending, leaves_polling;
+	atomic_bool is_asked, is_ending;
 	atomic_bool has_records; /* set before the tail of a ring buffer moves */
 	sem_t answered;
 
@@ -136,7 +135,7 @@ static void answer(struct pump *pump)
 
 static void wait_for_work(struct pump *pump)
 {
-	size_t count = 1 + (pump->leaves_polling ? 0 : pump->drainer.ring_count);
+	size_t count = 1 + (pump->pumps->leave_polling ? 0 : pump->drainer.ring_count);
 
 	if (poll(pump->waits, count, pump->drainer.wait) > 0 && pump->waits[0].revents)
 		eventfd_read(pump->wake_fd, &(eventfd_t){ 0 });
@@ -287,11 +286,12 @@ struct error *pumps_collect(struct pumps *pumps, struct drain_totals *totals, st
 	return error;
 }
 
-void pumps_stop_polling(const struct pumps *pumps)
+void pumps_stop_polling(struct pumps *pumps)
 {
+	if (atomic_exchange(&pumps->leave_polling, true))
+		return;
 	vector_for_each(pump, &pumps->threads)
-		if (!atomic_exchange(&(*pump)->leaves_polling, true))
-			wake(*pump);
+		wake(*pump);
 }
 
 bool pumps_wake(const struct pumps *pumps, size_t ring)

@@ -19,6 +19,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "record/drainer.h"
 
 enum {
@@ -45,6 +47,7 @@ struct pump_plan {
 struct pumps {
 	VECTOR(struct pump *) threads;
 	int alarm_fd; /* while there are threads: an eventfd that is readable when a pass is due */
+	atomic_bool leave_polling;
 	const struct counters *counters;
 	const struct metadata *metadata;
 };
@@ -64,8 +67,9 @@ MUST_USE struct error *pumps_collect(struct pumps *pumps, struct drain_totals *t
 
 /*
  * Only one thread can poll a ring buffer. From now on others do, and call pumps_wake() as one of them fills.
+ * It also holds for pumps that start later.
  */
-void pumps_stop_polling(const struct pumps *pumps);
+void pumps_stop_polling(struct pumps *pumps);
 
 /* Any thread may call this with the index of a ring buffer. Returns false if there are no pumps. */
 bool pumps_wake(const struct pumps *pumps, size_t ring);
