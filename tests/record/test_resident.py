@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -141,6 +142,36 @@ def test_a_running_process_has_only_what_came_after_sonde(sonde, compile):
     assert "running already" in result.stderr
     assert_agrees(events(sonde)["resident-growth"], risen(result.stdout))
     assert risen(result.stdout)["second"] == pytest.approx(12 * MIB, abs=MIB)
+
+
+REMAPPER = """
+import mmap, subprocess, sys
+native = subprocess.Popen([sys.argv[1], *["wait", "first=1"] * 16, "wait"], stdin=-1, stdout=-1, bufsize=0)
+native.stdout.readline()
+print(flush=True)
+input()
+for _ in range(16):
+    with mmap.mmap(-1, 1 << 20, mmap.MAP_PRIVATE) as memory:
+        memory[::mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
+    with mmap.mmap(-1, 1 << 20, mmap.MAP_SHARED):
+        native.stdin.write(b"\\n")
+        while native.stdout.readline() != b"waiting\\n":
+            pass
+print(flush=True)
+input()
+"""
+
+
+@pytest.mark.once
+def test_a_runtimes_faults_go_by_the_mappings_of_their_time_beside_a_native_process(sonde, static):
+    """Shared memory takes the place of each private block, and then the other process has faults."""
+    with support.Runner([sys.executable], sonde.directory, sonde.home).start(
+            "-c", REMAPPER, static, stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        ends = process.stdin.fileno(), process.stdout.fileno()
+        sonde("record", "--heap", "-p", process.pid, "--", "sh", "-c",
+              f"sleep 0.2; echo > /dev/fd/{ends[0]}; head -n 1 /dev/fd/{ends[1]}", pass_fds=ends)
+    assert events(sonde)["resident-growth"][None] == pytest.approx(32 * MIB, abs=SLACK)
 
 
 @pytest.mark.once

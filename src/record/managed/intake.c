@@ -86,7 +86,9 @@ static bool is_native(const struct managed_stage *stage, const struct record *re
 	const struct event *event =
 		event_sets_own_event(sets, load_u64(record->bytes + RECORD_HEADER_SIZE, false));
 
-	if (!event || sets->only_finds_code)
+	/* The stage of faults follows all mappings up to the latest fault, so none may overtake another. */
+	if (!event || sets->only_finds_code ||
+	    context->counters.events.items[event->index].event.resident_role)
 		return false;
 
 	struct sample_head sample = stage_sample_head(context, record);
