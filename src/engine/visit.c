@@ -138,7 +138,8 @@ static struct error *visit_in_turns(struct batch batch, size_t count, struct ear
 
 static struct error *visit_all(struct engine *engine, struct batch batch, size_t count)
 {
-	struct early_naming naming = { engine, .is_due = engine->jobs > 1 &&
+	/* The rest of a stream may still bring names, such as the kernel's symbols. */
+	struct early_naming naming = { engine, .is_due = engine->jobs > 1 && engine->scanner.ended &&
 							 batch.end == batch.visitors + 1 &&
 							 batch.visitors->only_places };
 	struct error *error = visit_in_turns(batch, count, &naming);

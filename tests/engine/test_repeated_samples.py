@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from devkit.perfdata import BASIC, CONTEXT_KERNEL, CONTEXT_USER, KERNEL, Event, Recording, Sample
+from helpers.jit_chunks import KERNEL_SYMBOLS, add_chunk
 
 LEAF, CALLER = 0x400010, 0x800020
 REPEATS = 800
@@ -69,3 +70,20 @@ def test_frames_get_their_names_whether_they_come_early_or_late(sonde, tmp_path)
         report = json.loads(sonde("report", "--kallsyms", "kallsyms", "--format", "json", "--jobs", jobs).stdout)
         assert {row["symbol"]: row["total_samples"] for row in report["events"][0]["rows"]} == {
             "_text": 4 * functions, **Counter(f"f{number}" for number in numbers)}
+
+
+def test_frames_of_a_stream_wait_for_the_symbols_at_its_end(sonde, tmp_path):
+    """The first round is taken before the end, and has more blocks than the workers take in one turn."""
+    text, samples = 0xffffffff81000000, 1800
+    recording = Recording([Event(sample_type=BASIC | Sample.CALLCHAIN)])
+    recording.mmap(-1, text, 1 << 24, "[kernel.kallsyms]_text", text, misc=KERNEL)
+    for time in range(1, samples + 1):
+        recording.sample(7, text, time, misc=KERNEL, callchain=[CONTEXT_KERNEL, text, *[text + 8] * DEEP])
+        if time in (1200, samples):
+            recording.round()
+    recording.compress()
+    add_chunk(recording, KERNEL_SYMBOLS, recording.pack("Q20sIQI2s", text, b"", 1, text, 16, b"f"))
+    recording.write(tmp_path / "perf.data", pipe=True)
+    for jobs in 1, 2:
+        report = json.loads(sonde("report", "--format", "json", "--jobs", jobs).stdout)
+        assert {row["symbol"]: row["total_samples"] for row in report["events"][0]["rows"]} == {"f": samples}
