@@ -234,6 +234,7 @@ void pumps_start(struct pumps *pumps, struct pump_plan plan, struct counters *co
 		}
 		first = end;
 	}
+	pumps->have_started = true;
 	vector_for_each(pump, &pumps->threads)
 		wake(*pump);
 }
@@ -296,15 +297,17 @@ void pumps_stop_polling(struct pumps *pumps)
 
 bool pumps_wake(const struct pumps *pumps, size_t ring)
 {
-	if (pumps->threads.count)
-		wake(pumps->threads.items[ring * pumps->threads.count / pumps->counters->rings.count]);
-	return pumps->threads.count;
+	if (!pumps->have_started)
+		return false;
+	wake(pumps->threads.items[ring * pumps->threads.count / pumps->counters->rings.count]);
+	return true;
 }
 
 void pumps_stop(struct pumps *pumps)
 {
 	if (!pumps->threads.items)
 		return;
+	pumps->have_started = false;
 	vector_for_each(pump, &pumps->threads) {
 		(*pump)->is_ending = true;
 		wake(*pump);

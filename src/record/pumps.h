@@ -48,6 +48,7 @@ struct pumps {
 	VECTOR(struct pump *) threads;
 	int alarm_fd; /* while there are threads: an eventfd that is readable when a pass is due */
 	atomic_bool leave_polling;
+	atomic_bool have_started; /* all of them; only then may other threads look at `threads` */
 	const struct counters *counters;
 	const struct metadata *metadata;
 };
@@ -71,7 +72,10 @@ MUST_USE struct error *pumps_collect(struct pumps *pumps, struct drain_totals *t
  */
 void pumps_stop_polling(struct pumps *pumps);
 
-/* Any thread may call this with the index of a ring buffer. Returns false if there are no pumps. */
+/*
+ * Any thread may call this with the index of a ring buffer, also while the pumps start. Returns false if
+ * there are none yet.
+ */
 bool pumps_wake(const struct pumps *pumps, size_t ring);
 
 /* Ends the threads, and drops what they still have. */

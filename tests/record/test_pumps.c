@@ -231,6 +231,29 @@ TEST(a_damaged_record_fails_the_pass)
 	tear_down(&world);
 }
 
+static void *wake_once_started(void *argument)
+{
+	struct world *world = argument;
+
+	while (!pumps_wake(&world->pumps, RINGS - 1))
+		usleep(10);
+	return world->pumps.threads.count == RINGS ? world : NULL;
+}
+
+/* The readers of a runtime that was attached run before the pumps do. */
+TEST(another_thread_sees_no_pumps_until_all_have_started)
+{
+	struct world world = { 0 };
+	pthread_t reader;
+	void *saw_all;
+
+	assert_int_equal(pthread_create(&reader, NULL, wake_once_started, &world), 0);
+	start(&world, (struct pump_plan){ RINGS, 64 << 20 });
+	pthread_join(reader, &saw_all);
+	tear_down(&world);
+	assert_non_null(saw_all);
+}
+
 static size_t planned(size_t cpus, uint64_t ring_size, uint32_t copy_size)
 {
 	struct world world = { 0 };
@@ -264,6 +287,7 @@ int main(void)
 		cmocka_unit_test(a_ring_buffer_is_emptied_while_the_drain_stalls),
 		cmocka_unit_test(at_its_bound_a_pump_lets_the_ring_buffer_fill_and_tells_so),
 		cmocka_unit_test(a_damaged_record_fails_the_pass),
+		cmocka_unit_test(another_thread_sees_no_pumps_until_all_have_started),
 		cmocka_unit_test(pumps_are_started_only_for_small_ring_buffers_or_many_cpus),
 	};
 
