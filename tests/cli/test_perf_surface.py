@@ -41,6 +41,33 @@ def test_pipes_carry_the_recording_under_the_name_perf(sonde, app, tmp_path):
     assert done.stdout.count(" heavy+") == 300 and not (tmp_path / "perf.data").exists()
 
 
+@pytest.mark.parametrize("record, script, has_cpu", [
+    ("", "", False), ("", "-F +pid", False), ("", "-F +cpu", True), ("--sample-cpu", "", True), ("-R", "", True)])
+def test_script_has_perfs_columns_under_the_name_perf(sonde, tmp_path, record, script, has_cpu):
+    """The recorded command's own -a is none of record's."""
+    (tmp_path / "perf").symlink_to(support.SONDE)
+    lines = support.Runner(["sh", "-c"], tmp_path, sonde.home)(
+        f"./perf record {record} -e faults -c 1 true -a | ./perf script {script}").stdout.splitlines()
+    assert {bool(re.fullmatch(r"\[\d+\]", line.split()[2])) for line in lines} == {has_cpu}
+
+
+def test_an_ordinary_user_gets_only_rows_on_stderr_under_the_name_perf(unprivileged):
+    link = unprivileged.directory / "perf"
+    link.symlink_to(Path(support.SONDE).name)
+    perf = unprivileged.runner(link)
+    rows = perf("stat", "-j", "-e", "task-clock,faults", "true").stderr.splitlines()
+    assert [json.loads(row)["event"].removesuffix(":u") for row in rows] == ["task-clock", "faults"]
+    assert "stat record is a command of perf" in perf("stat", "record", "true", status=2).stderr
+
+
+def test_every_row_by_thread_starts_with_its_thread(unprivileged):
+    """No kernel has that software event, and an ordinary user cannot count migrations."""
+    rows = unprivileged.runner("sh")(
+        "-c", "echo $$; ./sonde stat -x, --per-thread -i -p $$ --timeout 1 "
+        "-e faults,software/config=999/,migrations,duration_time; :").stdout.splitlines()
+    assert [row.split(",")[0] for row in rows[1:]] == [f"sh-{rows[0]}"] * 4
+
+
 def test_hooks_surround_each_run_and_are_not_counted(sonde, app, tmp_path):
     shown = json.loads(sonde("stat", "-r", "2", "--table", "--format", "json", "-e", "page-faults", "--pre",
                              f"{app}; echo pre >>log", "--post", f"{app}; echo post >>log",

@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/inspect.h"
+#include "cli/options/record.h"
 #include "cli/perf_name.h"
 #include "cli/terminal/console.h"
 #include "view/inspect/header.h"
@@ -103,6 +104,18 @@ static struct error *choose_output(struct script_settings *settings, enum output
 	return NULL;
 }
 
+/* Scripts count the columns, and perf has one for the CPU only in a tracepoint or if the recording asked. */
+static struct error *hide_unasked_cpu(struct script_fields *fields, const struct metadata *metadata)
+{
+	bool was_unasked;
+
+	TRY(record_cpu_was_unasked(metadata, &was_unasked));
+	for (size_t kind = 0; was_unasked && kind < KIND_COUNT; kind++)
+		if (kind != KIND_TRACEPOINT)
+			fields->kinds[kind].removed |= FIELD_CPU & ~fields->kinds[kind].added;
+	return NULL;
+}
+
 static struct error *write_header(const struct metadata *metadata, bool with_topology)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
@@ -146,6 +159,8 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	TRY(input_open(&settings->input, &session));
 	settings->output.inlines = input_shows_inlines(&settings->input, &session);
 	TRY(script_fields_check(&settings->output.fields, engine_metadata(session.engine), is_named_perf()));
+	if (is_named_perf())
+		TRY(hide_unasked_cpu(&settings->output.fields, engine_metadata(session.engine)));
 	TRY(input_keep(&session));
 	if (settings->header)
 		TRY(write_header(engine_metadata(session.engine), settings->topology));

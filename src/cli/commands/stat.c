@@ -165,7 +165,8 @@ static struct error *count_once(struct job *job)
 	CLEANUP(counts_free) struct counts counts = { 0 };
 
 	TRY(counting_start(&counting, &job->plan, &job->signals, &job->notes));
-	if (counting.counters.kernel_barred)
+	/* perf's scripts parse all of stderr, where the :u of each name says as much. */
+	if (counting.counters.kernel_barred && !is_named_perf())
 		notes_add(&job->notes,
 			  "counting user space only; for the kernel too, "
 			  "run `sudo sysctl kernel.perf_event_paranoid=1`, or %s",
@@ -271,7 +272,8 @@ static struct error *run_stat(void *settings, const struct operands *operands, i
 	if (error && error->errnum != EPIPE)
 		return error;
 	error_destroy(error);
-	note_idle_events(&job);
+	if (!is_named_perf() || job.view.layout == STAT_TEXT)
+		note_idle_events(&job);
 	if (!job.settings->quiet)
 		console_warn(&job.notes);
 	*status = ending_pass_on(job.end);

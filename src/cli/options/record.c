@@ -7,6 +7,7 @@
 
 #include "base/privilege.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "cli/options/events.h"
 #include "cli/perf_name.h"
 #include "format/deflater.h"
@@ -174,7 +175,7 @@ static const struct option_spec machinery_options[] = {
 static const struct option_spec implied_options[] = {
 	{ 'T', "timestamp", OPTION_IGNORED, 0, NULL, "Record each sample's time." },
 	{ 'P', "period", OPTION_IGNORED, 0, NULL, "Record each sample's period." },
-	{ 0, "sample-cpu", OPTION_IGNORED, 0, NULL, "Record each sample's CPU." },
+	{ 0, "sample-cpu", OPTION_FLAG, AT(names_cpu), NULL, "Record each sample's CPU." },
 	{ 0, "timestamp-boundary", OPTION_IGNORED, 0, NULL, "Note the times of the first and last sample." },
 	{ 0, "buildid-all", OPTION_IGNORED, 0, NULL, "Note the build-ids of binaries without samples too." },
 	{ 0, "no-bpf-event", OPTION_IGNORED, 0, NULL, "Record no BPF program details." },
@@ -535,4 +536,29 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	}
 	TRY(plan_rate(settings, sampling, notes));
 	return plan_target(settings, plan, notes);
+}
+
+struct error *record_cpu_was_unasked(const struct metadata *metadata, bool *was_unasked)
+{
+	CLEANUP(vector_cleanup) text_list words = { 0 };
+	struct record_settings settings = { 0 };
+	struct operands operands = { 0 };
+	bool wants_help = false;
+
+	*was_unasked = false;
+	if (!metadata->tool_version || !text_starts_with(metadata->tool_version, "sonde") ||
+	    metadata->command_line.count < 2 || strcmp(metadata->command_line.items[1], "record") != 0)
+		return NULL;
+	vector_for_each(word, &metadata->command_line)
+		TRY_ALLOC(vector_push(&words, *word));
+	TRY_ALLOC(vector_push(&words, NULL));
+
+	struct error *error =
+		options_parse(&record_command, (char **)words.items + 2, &settings, &operands, &wants_help);
+
+	*was_unasked = !error && !settings.names_cpu && !settings.sampling.fields.raw &&
+		       !settings.scope.all_cpus && !settings.scope.cpus && !settings.scope.cgroups.count;
+	error_destroy(error);
+	options_free(&record_command, &settings, &operands);
+	return NULL;
 }

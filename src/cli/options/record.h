@@ -21,6 +21,7 @@ struct record_settings {
 	const char *interrupt_registers, *user_registers, *branch_filter;
 	bool inherits;
 	bool any_branch;
+	bool names_cpu; /* which is recorded in any case */
 	const char *frequency, *call_graph, *ring_size, *threads, *clock, *output, *jit, *heap_interval;
 	struct option_number period;
 	bool strict_frequency, stacks, quiet, no_build_ids, no_cache, no_command_lines, build_ids_in_mmaps;
@@ -36,3 +37,6 @@ extern const char record_perf_only[];
  */
 MUST_USE struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
 					    struct notes *notes);
+
+/* Whether sonde made the recording, from a command line with which perf would leave out the samples' CPU. */
+MUST_USE struct error *record_cpu_was_unasked(const struct metadata *metadata, bool *was_unasked);

@@ -192,6 +192,11 @@ struct error *stat_settings_plan(const struct stat_settings *settings, struct co
 {
 	struct scope_settings scope = settings->scope;
 
+	if (is_named_perf() && plan->command && text_is_any(plan->command[0], "record", "report"))
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "stat %s is a command of perf that sonde does not support",
+						 plan->command[0]),
+				       "keep the counts with -o FILE, and -x or -j");
 	scope.all_cpus |= is_named_perf() && !plan->command && !scope_settings_given(&scope);
 	if (!plan->command && !scope_settings_given(&scope))
 		return error_with_cure(error_new(ERROR_USAGE, "nothing to count"),

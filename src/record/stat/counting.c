@@ -40,18 +40,25 @@ static struct error *open_counters(struct counting *counting, struct notes *note
 	return NULL;
 }
 
+static struct error *label_thread(struct counting *counting, int32_t tid)
+{
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	struct count_label *label = map_put(&counting->thread_labels, &tid);
+
+	TRY_ALLOC(label);
+	if (!label->text[0] && proc_read_name(tid, &name))
+		snprintf(label->text, sizeof(label->text), "%.32s", buffer_text(&name));
+	return NULL;
+}
+
 static struct error *label_threads(struct counting *counting)
 {
-	vector_for_each(counter, &counting->counters.events) {
-		vector_for_each(descriptor, &counter->descriptors) {
-			CLEANUP(buffer_free) struct buffer name = { 0 };
-			struct count_label *label = map_put(&counting->thread_labels, &descriptor->tid);
-
-			TRY_ALLOC(label);
-			if (!label->text[0] && proc_read_name(descriptor->tid, &name))
-				snprintf(label->text, sizeof(label->text), "%.32s", buffer_text(&name));
-		}
-	}
+	TRY(scope_list_threads(&counting->plan->scope, &counting->threads));
+	vector_for_each(tid, &counting->threads)
+		TRY(label_thread(counting, (int32_t)*tid));
+	vector_for_each(counter, &counting->counters.events)
+		vector_for_each(descriptor, &counter->descriptors)
+			TRY(label_thread(counting, descriptor->tid));
 	return NULL;
 }
 
@@ -239,6 +246,26 @@ static void set_place(const struct counting *counting, struct count *row, uint32
 	row->label = counting->places.list.items[place].label;
 }
 
+static void set_thread(const struct counting *counting, struct count *row, int32_t tid)
+{
+	const struct count_label *label = map_get(&counting->thread_labels, &tid);
+
+	row->tid = tid;
+	row->label = label ? *label : (struct count_label){ 0 };
+}
+
+/* An event that cannot be counted has a row for each thread too, so that no column moves. */
+static struct error *add_uncounted_thread_rows(const struct counting *counting, struct count row,
+					       struct counts *counts)
+{
+	row.is_supported = false;
+	vector_for_each(tid, &counting->threads) {
+		set_thread(counting, &row, (int32_t)*tid);
+		TRY_ALLOC(vector_push(&counts->rows, row));
+	}
+	return NULL;
+}
+
 /* Adds an empty row for each place. An event that is not counted has one in each, so that no column moves. */
 static struct error *add_place_rows(const struct counting *counting, const struct counter *counter,
 				    struct count row, struct counts *counts)
@@ -284,8 +311,12 @@ static struct error *add_rows(struct counting *counting, const struct counter *c
 		set_place(counting, &row, 0);
 		row.cpus = row.tool || is_blind(counting, &counter->event);
 	}
+	if (counting->threads.count)
+		set_thread(counting, &row, (int32_t)counting->threads.items[0]);
 	if (row.tool)
 		return add_tool_row(counts, row);
+	if (counting->threads.count && (counter->unsupported || is_blind(counting, &counter->event)))
+		return add_uncounted_thread_rows(counting, row, counts);
 	if (is_blind(counting, &counter->event))
 		return add_blind_row(counting, counts, row);
 	if (split >= SPLIT_BY_CPU)
@@ -294,12 +325,10 @@ static struct error *add_rows(struct counting *counting, const struct counter *c
 		TRY_ALLOC(vector_push(&counts->rows, row));
 	for (size_t i = 0; i < counter->ids.count; i++) {
 		const struct descriptor *descriptor = &counter->descriptors.items[i];
-		const struct count_label *label = map_get(&counting->thread_labels, &descriptor->tid);
 		struct reading now = counters_read(&counting->counters, counter, i);
 
 		if (split == SPLIT_BY_THREAD) {
-			row.tid = descriptor->tid;
-			row.label = label ? *label : row.label;
+			set_thread(counting, &row, descriptor->tid);
 			TRY_ALLOC(vector_push(&counts->rows, row));
 		}
 
@@ -348,6 +377,7 @@ void counting_free(struct counting *counting)
 	if (counting->target.waiting || (counting->target.pid && !counting->end))
 		target_end(&counting->target, counting->stop);
 	vector_free(&counting->cpus);
+	vector_free(&counting->threads);
 	vector_free(&counting->readings);
 	cpu_places_free(&counting->places);
 	map_free(&counting->thread_labels);

@@ -34,6 +34,7 @@ struct counting {
 	struct stop_request stop;
 	struct cpu_places places;
 	struct rusage start_usage;
+	u32_vector threads; /* those of the scope, for rows by thread */
 	MAP(struct count_label) thread_labels; /* by thread id, read while the threads lived */
 
 	/* These are as of the last counting_read(). */
