@@ -17,8 +17,9 @@ function main(seconds) {
   let sum = 0;
   const end = process.cpuUsage().user + 1e6 * seconds;
   for (let round = 0; round % 8 || process.cpuUsage().user < end; round++) {
-    sum ^= heavy(1800000); // calls heavy
-    sum ^= light(600000); // calls light
+    const steps = 400000 + round * 247213 % 400000; // Equal rounds could run in lockstep with the timer.
+    sum ^= heavy(3 * steps); // calls heavy
+    sum ^= light(steps); // calls light
   }
   return sum;
 }
