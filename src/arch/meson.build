@@ -3,7 +3,8 @@ tool_sources += files('disassemble.c', 'disassemble_aarch64.c', 'disassemble_x86
 tool_sources += files('access.c', 'access_aarch64.c', 'access_trace.c', 'access_x86.c')
 tool_sources += files('lift_aarch64.c', 'lift_x86.c')
 tool_dependencies += [
-  cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', static: is_static),
+  # With `static: false`, Meson would not look where a cross build's link arguments point.
+  cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', kwargs: is_static ? {'static': true} : {}),
   dependency('capstone').partial_dependency(compile_args: true, link_args: is_static),
   cc.find_library('dl', required: false),
 ]
