@@ -133,12 +133,12 @@ def folded(text):
 
 
 def assert_same_flames(shells, line, outermost, innermost):
-    """Compares the stacks between two functions. perf loses the callers of the vdso's clocks, which are left out."""
+    """Compares the stacks between two functions. perf loses the callers of frameless code, which is left out."""
     results = []
     for tool in TOOLS:
         stacks, own = folded(shells[tool](line).stdout), Counter()
         for (*task, names), weight in stacks.items():
-            if innermost in names and outermost in names and not any("clock" in name for name in names):
+            if innermost in names and outermost in names and not re.search("clock|m(un)?map", " ".join(names)):
                 own[(*task, names[names.index(outermost):names.index(innermost) + 1])] += weight
         results.append((stacks.total(), own))
     assert results[1] == results[0]
