@@ -60,6 +60,7 @@ def test_a_launched_script_splits_three_to_one(sonde, build):
         assert sum("language" in stack[0] for stack in hot) >= 0.9 * len(hot)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("jit, how", [("function", "attached"), *(pytest.param(*case, marks=long) for case in [
     (None, "attached"), (None, "launched"), ("tracing", "launched")])])
 def test_an_ordinary_user_gets_the_split(unprivileged, jit, how):

@@ -88,6 +88,7 @@ def test_a_launched_program_has_its_ratio_callers_and_lines(sonde, case):
     assert (heavy["symbol"], heavy["language"]) == (f"rb::Shop::Cart#heavy:{RATIO}", "ruby")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("case", ["debian", *long(OTHERS)])
 def test_an_ordinary_user_attaches_to_a_running_program(unprivileged, case):
     ruby, *options = command(case)
