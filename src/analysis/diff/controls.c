@@ -263,13 +263,13 @@ static void measure_speeds(struct controls *controls)
 
 	for (uint32_t run = 0; run < runs[0] + runs[1]; run++) {
 		struct control parts[MAX_CONTROLS];
+		int side = comparison_side(controls->options, run);
 		size_t count = 0;
 
 		for (const struct control *control = controls->items;
 		     control < controls->items + controls->count; control++) {
 			double part = control->function->runs[run].self /
-				      compared_mean(controls->options, control->function, false,
-						    comparison_side(controls->options, run));
+				      compared_mean(controls->options, control->function, false, side);
 
 			if (part > 0)
 				parts[count++] =
