@@ -7,6 +7,7 @@
 #include <err.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -73,9 +74,10 @@ static void load(unsigned char *code, const char *name)
 	fflush(NULL);
 }
 
+/* Equal rounds could run in lockstep with the timer. */
 static void run(unsigned char *code)
 {
-	((void (*)(long))code)(STEPS);
+	((void (*)(long))code)(STEPS / 2 + random() % STEPS);
 }
 
 int main(int argc, char **argv)

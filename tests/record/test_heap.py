@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import support
+from helpers import perf_versions, support
 from helpers.heaps import assert_heap, heap_of
 from helpers.recorders import assert_one_error, needs_root
 from helpers.support import PROGRAMS
@@ -101,7 +101,9 @@ def test_perf_reads_the_same_bytes(mix):
         periods[event, symbol] += int(period)
     heap = heap_of(mix, period="self_period")
     assert periods["heap-allocated:", "hold"] == heap.allocated["hold"] > 0
-    assert periods["heap-live:", "leak"] == heap.live["leak"] > 0
+    assert sum(period for (event, _), period in periods.items() if event == "heap-live:") == heap.live.total()
+    # These samples are written after the process's exit, by when a later perf can have forgotten its mappings.
+    assert perf_versions.is_later() or periods["heap-live:", "leak"] == heap.live["leak"] > 0
 
 
 @pytest.mark.once

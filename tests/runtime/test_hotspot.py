@@ -284,7 +284,7 @@ C1_AND_FREED_SOON = "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=3m", "
 
 
 @pytest.mark.parametrize("build, flags, count", [
-    (DEBIAN, C1_AND_FREED_SOON, 500), pytest.param(DEBIAN, ("-Xint",), 400, marks=long),
+    (DEBIAN, C1_AND_FREED_SOON, 900), pytest.param(DEBIAN, ("-Xint",), 400, marks=long),
     pytest.param(DEBIAN, ("-Xint", "-XX:-UsePerfData"), 400, marks=long),
     *(pytest.param(build, C1_AND_FREED_SOON, 3000, marks=long) for build in (8, 11, 21, 25))])
 def test_a_class_that_takes_the_place_of_an_unloaded_one_has_its_own_name(sonde, classes, build, flags, count):
