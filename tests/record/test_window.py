@@ -196,7 +196,7 @@ def test_a_window_has_the_code_that_stands_and_not_all_that_was_compiled(sonde, 
 
 
 def test_a_window_past_its_memory_limit_keeps_less_and_says_how_much(sonde, busy):
-    result = sonde("record", *TIMER, "--call-graph", "dwarf,8192", "-F", "1000", "--window", "1h",
+    result = sonde("record", *TIMER, "--call-graph", "dwarf,8192", "-F", "4000", "--window", "1h",
                    "--window-memory", "1M", "--", busy, "400")
     kept = float(re.search(r"holds only the last ([\d.]+) s of 3600 s, .* limit of 1 MB", result.stderr)[1])
     times = [sample["time"] for sample in samples_of(sonde)]
