@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import programs
-from answers import Verdict, perf_sample_count, sonde_event
+from answers import Verdict, sonde_event
 from measure import Settings
 from perfs import each_perf, perfs, race, race_rows
 from recordings import RECORD
@@ -46,7 +46,7 @@ def workload_seconds(recorders: Mapping[str, Command], workload: Command, settin
             with scratch_directory() as directory:
                 run_cacheless([*recorder, "/usr/bin/time", "--format=%e", "--output=seconds", *workload], directory)
                 times[name].append(float((directory / "seconds").read_text()))
-                if recorder and not perf_sample_count(directory / "perf.data"):
+                if recorder and not sonde_event(directory / "perf.data")["samples"]:
                     raise Unavailable(f"the recording by {name} holds no samples")
     return {name: min(seconds) for name, seconds in times.items()}
 
