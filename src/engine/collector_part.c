@@ -284,7 +284,7 @@ static inline struct profile_context context_of(const struct collect_options *op
 	};
 }
 
-/* Whether a sample of the event has a single entry, which its sample_key and its callchain decide. */
+/* Whether a sample of the event has a single entry, which its struct sample_query decides. */
 static bool event_suits_cache(const struct collect_options *options, const struct metadata *metadata,
 			      const struct event *event)
 {

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "engine/stack.h"
+#include "format/sample_values.h"
 
 enum {
 	AARCH64_ADDRESS_BITS = 48, /* above them is the signature */
@@ -212,7 +213,6 @@ static struct error *bridge(struct worker *worker, const struct chain_origin *or
 struct error *frame_pointers_add_link(struct worker *worker, const struct sample *sample,
 				      const struct viewpoint *user, struct stack *stack)
 {
-	const struct sample_registers *registers = &sample->user_registers;
 	enum frame_record record = RECORD_SOUND;
 	uint32_t index = 0;
 
@@ -224,12 +224,11 @@ struct error *frame_pointers_add_link(struct worker *worker, const struct sample
 		TRY(record_of(worker, stack->frames[index], &record));
 	if (record != RECORD_IN_LINK_REGISTER)
 		return NULL;
-	if (registers->abi != PERF_SAMPLE_REGS_ABI_64 || stack->depth == STACK_MAX_DEPTH)
+	if (sample->user_registers.abi != PERF_SAMPLE_REGS_ABI_64 || stack->depth == STACK_MAX_DEPTH)
 		return mark(worker, 1, stack, index);
 
-	uint64_t address = words_get(registers->values,
-				     __builtin_popcountll(registers->mask & (LINK_REGISTER_BIT - 1))) &
-			   ((1ULL << AARCH64_ADDRESS_BITS) - 1);
+	uint64_t address =
+		sample_user_register(sample, PERF_LINK_REGISTER) & ((1ULL << AARCH64_ADDRESS_BITS) - 1);
 	uint32_t frame = worker_place(worker, user, RUNTIME_ADDRESS(address), true);
 
 	TRY(record_of(worker, frame, &record));

@@ -28,7 +28,8 @@ struct lost_caller {
 };
 
 enum {
-	RECENT_GAPS = 4096
+	RECENT_GAPS = 4096,
+	PERF_LINK_REGISTER = 30 /* the bit of x30, in a mask of aarch64's registers */
 };
 
 struct recent_gap {
@@ -56,13 +57,10 @@ struct frame_pointer_cache {
 	MAP(struct lost_caller) lost; /* by struct gap */
 };
 
-/* x30, in a mask of aarch64's registers. */
-#define LINK_REGISTER_BIT (1ULL << 30)
-
 static inline bool frame_pointers_have_link(const struct metadata *metadata, const struct event *event)
 {
 	return metadata->arch == ARCH_AARCH64 && event_samples(event, PERF_SAMPLE_REGS_USER) &&
-	       (event->attr.sample_regs_user & LINK_REGISTER_BIT);
+	       (event->attr.sample_regs_user & (1ULL << PERF_LINK_REGISTER));
 }
 
 /* The first step, for a sample of such an event. */

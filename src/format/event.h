@@ -6,6 +6,9 @@
 #include "base/vector.h"
 #include "format/perf_abi.h"
 
+/* perf's name for a group that was given none. */
+#define ANONYMOUS_GROUP "{anon_group}"
+
 /* What a sample of an event stands for. */
 enum sample_meaning {
 	SAMPLE_IS_COUNT,

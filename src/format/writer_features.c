@@ -52,7 +52,7 @@ static void put_groups(struct buffer *out, const struct writer_header *header)
 		encode_u32(out, count);
 	for (size_t i = 0; i < header->event_count; i += group_size(header, i)) {
 		if (group_size(header, i) > 1) {
-			encode_feature_text(out, "{anon_group}");
+			encode_feature_text(out, ANONYMOUS_GROUP);
 			encode_u32(out, i);
 			encode_u32(out, group_size(header, i));
 		}

@@ -122,6 +122,12 @@ struct column {
 	void (*describe)(const struct column *column, const struct cell *cell, struct fields *fields);
 };
 
+/* For a label that is the member of a column. */
+static inline const struct column *label_column(const struct label *label)
+{
+	return (const struct column *)((const char *)label - offsetof(struct column, label));
+}
+
 struct cell column_extract(const struct column *column, struct cell_source *source);
 
 /* An order that depends on nothing but the cells' contents. */

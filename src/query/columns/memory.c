@@ -6,11 +6,6 @@
 #include "base/text.h"
 #include "format/data_source.h"
 
-static const struct column *column_of(const struct label *label)
-{
-	return (const struct column *)((const char *)label - offsetof(struct column, label));
-}
-
 static uint64_t start_of(const struct column *column, const struct data_access *access, uint64_t address)
 {
 	uint64_t size = column == ADDRESS_COLUMN ? 1
@@ -37,7 +32,7 @@ static struct label_key identify_object(const struct label *label, const struct 
 	const struct data_access *access = input->access;
 	const struct data_area *area = access->area;
 
-	if (access->type_id && (!access->is_bare || column_of(label) == TYPE_COLUMN))
+	if (access->type_id && (!access->is_bare || label_column(label) == TYPE_COLUMN))
 		return (struct label_key){ (uint64_t)access->type_id << 32 | area->object };
 	return (struct label_key){ area->object,
 				   area->kind == AREA_FILE
@@ -50,7 +45,7 @@ static struct label_key identify_address(const struct label *label, const struct
 	const struct data_access *access = input->access;
 
 	return (struct label_key){ access->area->memory,
-				   start_of(column_of(label), access,
+				   start_of(label_column(label), access,
 					    area_position(access->area, access->address)) };
 }
 
@@ -122,7 +117,7 @@ void data_append(struct buffer *out, const struct column *column, const struct d
 
 static struct label_value read_data(const struct label *label, const struct label_input *input)
 {
-	const struct column *column = column_of(label);
+	const struct column *column = label_column(label);
 	const struct data_access *access = input->access;
 
 	data_append(input->scratch, column, access, NULL);
@@ -148,7 +143,7 @@ static void describe_data(const struct column *column, const struct cell *cell, 
 
 static struct label_value read_type(const struct label *label, const struct label_input *input)
 {
-	const char *name = column_of(label) == FIELD_COLUMN ? input->access->field : input->access->outer;
+	const char *name = label_column(label) == FIELD_COLUMN ? input->access->field : input->access->outer;
 
 	return (struct label_value){ name != NULL, .text = name };
 }
@@ -178,7 +173,7 @@ static struct label_value read_physical_page(const struct label *label, const st
 	const struct data_access *access = input->access;
 
 	return (struct label_value){ access->physical != 0,
-				     start_of(column_of(label), access, access->physical) };
+				     start_of(label_column(label), access, access->physical) };
 }
 
 static struct label_value read_node(const struct label *label, const struct label_input *input)
@@ -234,7 +229,7 @@ static struct label_value read_weight(const struct label *label, const struct la
 /* The value is one part's bits. The column's `data` points to that enum data_source_part. */
 static struct label_value read_source(const struct label *label, const struct label_input *input)
 {
-	const enum data_source_part *part = column_of(label)->data;
+	const enum data_source_part *part = label_column(label)->data;
 	uint64_t source = input->sample->data_source;
 
 	return (struct label_value){ source != 0, source & data_source_mask(*part) };

@@ -53,15 +53,10 @@ struct field_name {
 	const char *field;
 };
 
-static const struct column *column_of(const struct label *label)
-{
-	return (const struct column *)((const char *)label - offsetof(struct column, label));
-}
-
 static const struct tracepoint_field *
 find_field(const struct label *label, const struct tracepoint *tracepoint, const struct event *event)
 {
-	const struct field_name *name = column_of(label)->data;
+	const struct field_name *name = label_column(label)->data;
 
 	if (!tracepoint || (*name->event == '%' ? strtoul(name->event + 1, NULL, 10) != event->index + 1UL
 						: !strstr(event->name, name->event)))
@@ -143,8 +138,8 @@ static struct error *check_field(const struct label *label, const struct metadat
 		}
 	}
 	return error_with_cure(error_new(ERROR_USAGE, "sonde has no sort key '%s', and %s no such field",
-					 column_of(label)->name, metadata->path),
-			       "%s%s", column_of(label)->requirement.cure, buffer_text(&names));
+					 label_column(label)->name, metadata->path),
+			       "%s%s", label_column(label)->requirement.cure, buffer_text(&names));
 }
 
 static void describe_field(const struct column *column, const struct cell *cell, struct fields *fields)

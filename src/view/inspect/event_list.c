@@ -5,16 +5,13 @@
 #include "base/text.h"
 #include "view/inspect/attr.h"
 
-/* perf's name for a group that was given none. */
-static const char anonymous_group[] = "{anon_group}";
-
 static void print_group(struct buffer *out, const struct metadata *metadata, const struct event *leader)
 {
 	size_t members = 0;
 
 	vector_for_each(event, &metadata->events)
 		members += (*event)->leader == leader->index;
-	if (members > 1 && leader->group_name && strcmp(leader->group_name, anonymous_group) != 0)
+	if (members > 1 && leader->group_name && strcmp(leader->group_name, ANONYMOUS_GROUP) != 0)
 		text_append(out, leader->group_name);
 	buffer_string(out, members > 1 ? "{" : "");
 	vector_for_each(event, &metadata->events) {

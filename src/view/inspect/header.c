@@ -106,7 +106,7 @@ static void print_groups(struct buffer *out, const struct metadata *metadata)
 		if (!group)
 			continue;
 		buffer_string(out, "# group: ");
-		text_append(out, strcmp(group, "{anon_group}") ? group : "");
+		text_append(out, strcmp(group, ANONYMOUS_GROUP) ? group : "");
 		buffer_char(out, '{');
 		text_append(out, events[i]->name);
 		for (; i + 1 < count && events[i + 1]->leader == events[i]->leader; i++) {
