@@ -29,7 +29,8 @@ def waits(sonde, *flags):
 @pytest.mark.threads
 @pytest.mark.parametrize("flags", [["-g"], ["--call-graph", "dwarf"], ["-e", "task-clock", "-d", "-z", "--all-user"]])
 def test_a_sleep_and_a_lock(sonde, waiter, flags):
-    napped, queued = map(int, sonde("record", "--off-cpu", *flags, waiter, 5, 20).stdout.split())
+    # The program's clock also counts preemptions, so its waits are long against those.
+    napped, queued = map(int, sonde("record", "--off-cpu", *flags, waiter, 3, 150).stdout.split())
     found = waits(sonde)
     assert found["nap"] == pytest.approx(napped, rel=0.1)
     assert found["queue_up"] == pytest.approx(queued, rel=0.1)
