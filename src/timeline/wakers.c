@@ -8,6 +8,8 @@ enum {
 	 */
 	MAX_PROCESS_TEARDOWN = 30000000,
 	MAX_THREAD_TEARDOWN = 500000,
+	/* The end of a wait is worked out from the scheduler's clock, which can be behind by so much. */
+	MAX_EARLY_END = 100000,
 	MAX_EXITS_TRIED = 256
 };
 
@@ -48,9 +50,11 @@ static struct error *list_exits(const struct thread_states *states, exit_list *e
 /* Only a wait for a child cannot have ended otherwise, so any other must end soon after the exit. */
 static bool can_end(const struct exit *exit, const struct thread_life *life, const struct stretch *wait)
 {
-	uint64_t delay = wait->end - exit->time;
+	uint64_t delay = wait->end - min_u64(exit->time, wait->end);
 	bool is_child = exit->parent_pid == life->pid;
 
+	if (exit->life == life || (exit->time > wait->end + MAX_EARLY_END && wait->wait_kind != WAIT_CHILD))
+		return false;
 	if (exit->life->pid == life->pid)
 		return wait->wait_kind == WAIT_CHILD ||
 		       (wait->wait_kind == WAIT_UNKNOWN && delay <= MAX_THREAD_TEARDOWN);
@@ -71,15 +75,33 @@ static bool can_end(const struct exit *exit, const struct thread_life *life, con
 	}
 }
 
+static uint64_t time_of_resuming(const struct thread_life *life, const struct stretch *wait)
+{
+	while (wait < vector_last(&life->stretches) && wait[1].state == THREAD_RUNNABLE)
+		wait++;
+	return wait->end;
+}
+
+/*
+ * Only the time at which the thread ran again is certain. The end of the wait is an estimate, and can lie
+ * before the exit that caused it. So the nearest exit on either side counts.
+ */
 static const struct thread_life *find_exit(const exit_list *exits, const struct thread_life *life,
 					   const struct stretch *wait)
 {
-	size_t end = vector_count_up_to(exits, wait->end);
+	const struct exit *all = exits->items, *found = NULL;
+	size_t middle = vector_count_up_to(exits, wait->end);
+	uint64_t latest = time_of_resuming(life, wait);
 
-	for (size_t i = end; i-- && end - i <= MAX_EXITS_TRIED && exits->items[i].time >= wait->start;)
-		if (exits->items[i].life != life && can_end(&exits->items[i], life, wait))
-			return exits->items[i].life;
-	return NULL;
+	for (size_t i = middle; !found && i-- && middle - i <= MAX_EXITS_TRIED && all[i].time >= wait->start;)
+		found = can_end(&all[i], life, wait) ? &all[i] : NULL;
+	if (found)
+		latest = min_u64(latest, wait->end + (wait->end - found->time));
+	for (size_t i = middle; i < exits->count && i - middle < MAX_EXITS_TRIED && all[i].time <= latest;
+	     i++)
+		if (can_end(&all[i], life, wait))
+			return all[i].life;
+	return found ? found->life : NULL;
 }
 
 /* A packet is the only thing that a thread can send by way of a soft interrupt. */

@@ -11,7 +11,7 @@
 
 struct wait_cause {
 	uint32_t life_plus_one : 30; /* 0 if the wait was for no recorded thread */
-	uint32_t is_exit : 1; /* that life ended before the wait did */
+	uint32_t is_exit : 1; /* that life's end was what ended the wait */
 	uint32_t is_for_gil : 1; /* the wait timed out while that thread held the GIL */
 };
 

@@ -192,6 +192,26 @@ TEST(the_longer_of_two_joined_threads_has_all_their_time)
 			      "133333333333333333331");
 }
 
+TEST(a_join_that_seems_to_end_early_is_still_for_the_exit)
+{
+	check(TICK, THREADS({ "#jjjjjjjj...#!" },
+			    { " ssssssss##!", 1, 1 }),
+			      "1222222221111");
+	/* Another thread has ended long before, or ends later. */
+	check(TICK, THREADS({ "#jjjjjjjj...#!" },
+			    { " ####!", 1, 1 },
+			    { " ssssssss#!", 1, 1 }),
+			      "1333333331111");
+	check(TICK, THREADS({ "#jjjjjjjj...#!" },
+			    { " ssssss#!", 1, 1 },
+			    { " ###########!", 1, 1 }),
+			      "1222222211111");
+	/* A short sleep is not for a thread that exits while the sleeper waits for its CPU. */
+	check(TICK, THREADS({ "#####uu...#!" },
+			    { " #########!", 1, 1 }),
+			      "11111111111");
+}
+
 TEST(a_wait_that_was_not_read_is_not_taken_for_the_join_of_a_long_job)
 {
 	check(SHORT_TICK, THREADS({ "##################uu#!" },
@@ -326,6 +346,7 @@ int main(void)
 		cmocka_unit_test(make_waits_for_its_long_chain_and_not_for_the_jobs_beside_it),
 		cmocka_unit_test(a_thread_that_is_told_to_stop_has_only_the_time_that_it_takes_to),
 		cmocka_unit_test(the_longer_of_two_joined_threads_has_all_their_time),
+		cmocka_unit_test(a_join_that_seems_to_end_early_is_still_for_the_exit),
 		cmocka_unit_test(a_wait_that_was_not_read_is_not_taken_for_the_join_of_a_long_job),
 		cmocka_unit_test(a_stage_that_is_only_a_little_slower_has_all_the_time),
 		cmocka_unit_test(short_waits_for_a_busy_server_or_of_varying_length_are_not_those_of_a_stage),
