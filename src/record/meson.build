@@ -109,6 +109,7 @@ tool_sources += files(
   'managed/stage.c',
   'managed/tracker.c',
   'managed/verdict.c',
+  'managed/wakeup.c',
   'processes/processes.c',
   'processes/sideband.c',
   'processes/stage.c',

@@ -38,7 +38,7 @@ struct step {
 
 /* Whether a sample in that mode is walked, after those switches. Its record lies across the ring buffer's
  * end. */
-static bool is_walked(uint8_t mode, bool is_certain, const struct step *steps)
+static bool is_walked(uint8_t mode, enum wakeup_effect effect, const struct step *steps)
 {
 	struct fake_ring fake = { .control = { .data_head = 61 * 8UL, .data_tail = 61 * 8UL } };
 	struct ring ring = { &fake.control, (const uint8_t *)fake.words, sizeof(fake.words) };
@@ -54,7 +54,7 @@ static bool is_walked(uint8_t mode, bool is_certain, const struct step *steps)
 	candidates_find(&found, &(struct event_sets){ &context }, &ring, &position);
 	assert_int_equal(position, fake.control.data_head);
 	return found.count == 1 && found.items[0].switched &&
-	       candidate_stopped_in_time(found.items, &(struct sample){ &event, mode }, 1, is_certain);
+	       candidate_stopped_in_time(found.items, &(struct sample){ &event, mode }, 1, effect);
 }
 
 #define STEPS(...) ((const struct step[]){ __VA_ARGS__, { 0 } })
@@ -64,16 +64,41 @@ static void only_a_prompt_switch_gets_a_walk(void **state)
 	const uint8_t user = PERF_RECORD_MISC_USER, kernel = PERF_RECORD_MISC_KERNEL;
 
 	(void)state;
-	assert_true(is_walked(user, false, STEPS({ PREEMPTED, TID, 20000 })));
-	assert_true(is_walked(user, false, STEPS({ PREEMPTED, TID, 20000 }, { 0, TID + 1, 21000 })));
-	assert_false(is_walked(user, false, STEPS({ PREEMPTED, TID + 1, 20000 })));
-	assert_false(is_walked(user, false, STEPS({ PREEMPTED, TID, 80000 })));
-	assert_true(is_walked(user, true, STEPS({ PREEMPTED, TID, 80000 })));
-	assert_false(is_walked(user, true, STEPS({ OUT, TID, 20000 })));
-	assert_true(is_walked(kernel, false, STEPS({ OUT, TID, 20000 })));
-	assert_false(is_walked(kernel, true, STEPS({ OUT, TID, 80000 })));
-	assert_false(is_walked(
-		user, true, STEPS({ PREEMPTED, TID, 20000 }, { 0, TID, 25000 }, { PREEMPTED, TID, 30000 })));
+	assert_true(is_walked(user, WAKEUP_UNCERTAIN, STEPS({ PREEMPTED, TID, 20000 })));
+	assert_true(
+		is_walked(user, WAKEUP_UNCERTAIN, STEPS({ PREEMPTED, TID, 20000 }, { 0, TID + 1, 21000 })));
+	assert_false(is_walked(user, WAKEUP_UNCERTAIN, STEPS({ PREEMPTED, TID + 1, 20000 })));
+	assert_false(is_walked(user, WAKEUP_UNCERTAIN, STEPS({ PREEMPTED, TID, 80000 })));
+	assert_true(is_walked(user, WAKEUP_PROMPT, STEPS({ PREEMPTED, TID, 80000 })));
+	assert_false(is_walked(user, WAKEUP_PROMPT, STEPS({ OUT, TID, 20000 })));
+	assert_false(is_walked(user, WAKEUP_NONE, STEPS({ PREEMPTED, TID, 20000 })));
+	assert_true(is_walked(kernel, WAKEUP_NONE, STEPS({ OUT, TID, 20000 })));
+	assert_true(is_walked(kernel, WAKEUP_UNCERTAIN, STEPS({ OUT, TID, 20000 })));
+	assert_false(is_walked(kernel, WAKEUP_PROMPT, STEPS({ OUT, TID, 80000 })));
+	assert_false(
+		is_walked(user, WAKEUP_PROMPT,
+			  STEPS({ PREEMPTED, TID, 20000 }, { 0, TID, 25000 }, { PREEMPTED, TID, 30000 })));
+}
+
+/* The reader fell asleep a millisecond before SAMPLED, and runs again 100 µs after it. */
+static enum wakeup_effect effect_of(uint64_t delay, uint64_t runs, bool is_real_time, uint64_t sample_time)
+{
+	struct wakeup wakeup = { .is_real_time = is_real_time, .slept = 1, SAMPLED + 100000, delay, runs };
+
+	return wakeup_effect_of(&wakeup, sample_time);
+}
+
+static void the_readers_own_delay_tells_a_slow_interrupt_from_a_thread_that_ran_on(void **state)
+{
+	(void)state;
+	assert_int_equal(effect_of(0, 1, false, SAMPLED), WAKEUP_PROMPT);
+	assert_int_equal(effect_of(80000, 1, false, SAMPLED), WAKEUP_UNCERTAIN);
+	assert_int_equal(effect_of(900000, 1, false, SAMPLED), WAKEUP_NONE);
+	assert_int_equal(effect_of(0, 2, false, SAMPLED), WAKEUP_UNCERTAIN);
+	assert_int_equal(effect_of(0, 0, false, SAMPLED), WAKEUP_UNCERTAIN);
+	assert_int_equal(effect_of(0, 0, true, SAMPLED), WAKEUP_PROMPT);
+	assert_int_equal(effect_of(0, 0, true, 0), WAKEUP_UNCERTAIN);
+	assert_int_equal(effect_of(0, 0, true, 2UL * SAMPLED), WAKEUP_UNCERTAIN);
 }
 
 static bool is_vouched_for(int32_t switched_tid, uint64_t switched, uint64_t pass_started, uint64_t gap_end)
@@ -113,6 +138,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_a_prompt_switch_gets_a_walk),
+		cmocka_unit_test(the_readers_own_delay_tells_a_slow_interrupt_from_a_thread_that_ran_on),
 		cmocka_unit_test(a_run_on_any_cpu_voids_the_reading),
 		cmocka_unit_test(switches_that_may_be_missing_void_the_reading),
 	};

@@ -139,6 +139,26 @@ def test_idle_threads_do_not_keep_an_ordinary_user_s_reader_from_coming_in_time(
 
 @needs_root
 @needs_two_cpus
+@pytest.mark.long
+def test_on_a_busy_cpu_an_ordinary_user_gets_no_frames_of_a_later_call(unprivileged):
+    """The kernel's sample says which checksum was being computed, and the reader who had called it."""
+    script = ("import time, zlib\n"
+              "data = bytes(4000)\n"
+              "def crc32(): zlib.crc32(data)\n"
+              "def adler32(): zlib.adler32(data)\n"
+              "while time.process_time() < 12:\n"
+              "    for _ in range(1000): crc32(); adler32()")
+    sonde, cpu = unprivileged.sonde, min(os.sched_getaffinity(0))
+    with managed.program_in(sonde, "taskset").start("-c", cpu, "sh", "-c", "while :; do :; done"):
+        samples = managed.record(sonde, "taskset", "-c", cpu, "/usr/bin/python3", "-c", script,
+                                 flags=("-g", "-F", 2999))
+    pairs = Counter((sample["stack"][0]["symbol"].removesuffix("_z"), frames[0]["symbol"].split(":")[2])
+                    for sample in samples if (frames := managed.managed_frames(sample))
+                    and sample["stack"][0]["symbol"] in ("crc32_z", "adler32_z"))
+    assert pairs.total() > 10000
+    assert sum(count for (callee, caller), count in pairs.items() if callee != caller) <= 1, pairs
+
+
 def test_a_thread_that_cannot_be_preempted_keeps_its_native_stack_and_is_counted(sonde):
     """Nor does it keep the recorder from ending, though the reader of its CPU never gets to run there."""
     if managed.program_in(sonde, "chrt")("--fifo", 2, "true", status=None).returncode:

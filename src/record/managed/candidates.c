@@ -2,12 +2,12 @@
 
 /* These are nanoseconds from a sample to the switch. */
 enum {
-	/* A reader that has not preempted the thread by then has let it run on. */
+	/* A reader that has not preempted the thread by then may have let it run on. */
 	MAX_LIKELY_DELAY = 50000,
 	/* The interrupt itself takes longer for each descriptor; see record/managed/ring_groups.h. */
 	DELAY_PER_DESCRIPTOR = 300,
 	/*
-	 * A real-time reader comes before any user code, but a long system call or a hypervisor can delay it.
+	 * A prompt reader comes before any user code, but a long system call or a hypervisor can delay it.
 	 */
 	MAX_CERTAIN_DELAY = 10000000
 };
@@ -88,7 +88,7 @@ void candidates_find(struct candidates *candidates, const struct event_sets *set
 
 /* A thread that left the CPU by itself has run on, unless it was in the kernel already. */
 bool candidate_stopped_in_time(const struct candidate *candidate, const struct sample *sample, uint32_t load,
-			       bool is_certain)
+			       enum wakeup_effect effect)
 {
 	uint64_t delay = candidate->switched - candidate->time;
 	bool is_likely = delay <= MAX_LIKELY_DELAY + (uint64_t)DELAY_PER_DESCRIPTOR * load;
@@ -97,5 +97,5 @@ bool candidate_stopped_in_time(const struct candidate *candidate, const struct s
 		return !candidate->was_preempted;
 	if (!candidate->was_preempted)
 		return sample->mode != PERF_RECORD_MISC_USER && is_likely;
-	return is_likely || (is_certain && delay <= MAX_CERTAIN_DELAY);
+	return effect == WAKEUP_PROMPT ? delay <= MAX_CERTAIN_DELAY : is_likely && effect != WAKEUP_NONE;
 }

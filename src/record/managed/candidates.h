@@ -6,6 +6,7 @@
 
 #include "format/sample.h"
 #include "record/managed/event_set.h"
+#include "record/managed/wakeup.h"
 
 enum {
 	MAX_CANDIDATES = 32
@@ -29,8 +30,6 @@ struct candidates {
 void candidates_find(struct candidates *candidates, const struct event_sets *sets, const struct ring *ring,
 		     uint64_t *position);
 
-/*
- * `load` is the ring buffer's number of descriptors. `is_certain` says that the reader is a real-time thread.
- */
+/* `load` is the ring buffer's number of descriptors. */
 bool candidate_stopped_in_time(const struct candidate *candidate, const struct sample *sample, uint32_t load,
-			       bool is_certain);
+			       enum wakeup_effect effect);

@@ -30,6 +30,7 @@ struct reader_thread {
 	int epoll_fd;
 	pthread_t thread;
 	bool is_pinned, is_real_time;
+	struct wakeup wakeup;
 	struct walker walker;
 	struct candidates candidates;
 	struct ring_scratch scratch;
@@ -59,7 +60,7 @@ static struct managed_reading *read_frames(struct reader_thread *reader, const s
 
 	if (layout && sample_decode(&record, layout, &sample) &&
 	    candidate_stopped_in_time(candidate, &sample, __atomic_load_n(watched->load, __ATOMIC_RELAXED),
-				      reader->is_real_time))
+				      wakeup_effect_of(&reader->wakeup, candidate->time)))
 		return reading_take(&reader->walker, &sample, PERF_MAX_RECORD_SIZE - record.size, &instances);
 	instances_release(&instances);
 	return NULL;
@@ -119,25 +120,40 @@ static bool needs_drain(struct reader_thread *reader, const struct watched_ring 
 	return is_filling;
 }
 
+/* Returns false once the reader is to end. */
+static bool serve(struct reader_thread *reader)
+{
+	struct epoll_event events[MAX_RING_GROUPS + 1];
+
+	wakeup_before_sleep(&reader->wakeup);
+
+	int count = epoll_wait(reader->epoll_fd, events, ARRAY_SIZE(events), -1);
+
+	if (count < 0)
+		return errno == EINTR;
+	wakeup_after_sleep(&reader->wakeup);
+	for (int i = 0; i < count; i++) {
+		if (!events[i].data.ptr)
+			return false;
+		read_samples(reader, events[i].data.ptr);
+		if (needs_drain(reader, events[i].data.ptr))
+			eventfd_write(reader->readers->alarm_fd, 1);
+	}
+	return true;
+}
+
 static void *run(void *argument)
 {
 	struct reader_thread *reader = argument;
-	struct epoll_event events[MAX_RING_GROUPS + 1];
 
 	pthread_mutex_lock(&reader->lock);
 	if (!reader->is_real_time)
 		priority_shorten_slice();
+	reader->wakeup = wakeup_open(reader->sets->sampling.clock, reader->is_pinned, reader->is_real_time);
 	pthread_mutex_unlock(&reader->lock);
-	for (int count;
-	     (count = epoll_wait(reader->epoll_fd, events, ARRAY_SIZE(events), -1)) >= 0 || errno == EINTR;) {
-		for (int i = 0; i < count; i++) {
-			if (!events[i].data.ptr)
-				return NULL;
-			read_samples(reader, events[i].data.ptr);
-			if (needs_drain(reader, events[i].data.ptr))
-				eventfd_write(reader->readers->alarm_fd, 1);
-		}
-	}
+	while (serve(reader))
+		;
+	wakeup_close(&reader->wakeup);
 	return NULL;
 }
 
@@ -208,7 +224,7 @@ static struct error *start_readers(struct readers *readers, struct event_sets *s
 	struct error *error = NULL;
 
 	TRY_ALLOC(vector_reserve(&readers->threads, rings->count));
-	descriptor_limit_allows(vector_last(rings)->fd + 2 * rings->count + SPARE_DESCRIPTORS);
+	descriptor_limit_allows(vector_last(rings)->fd + 3 * rings->count + SPARE_DESCRIPTORS);
 	readers->stop_fd = eventfd(0, EFD_CLOEXEC);
 	readers->alarm_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (readers->stop_fd < 0 || readers->alarm_fd < 0)
