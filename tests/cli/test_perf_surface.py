@@ -51,6 +51,18 @@ def test_script_has_perfs_columns_under_the_name_perf(sonde, tmp_path, record, s
     assert {bool(re.fullmatch(r"\[\d+\]", line.split()[2])) for line in lines} == {has_cpu}
 
 
+@pytest.mark.parametrize("event, timer", [("cycles", "cpu-clock"), ("cpu-cycles:upp", "cpu-clock:u")])
+def test_cycles_fall_back_on_the_timer_only_under_the_name_perf(sonde, tmp_path, event, timer):
+    if "no hardware counter" not in sonde("record", "-e", event, "true", status=None).stderr:
+        pytest.skip("this machine counts cycles")
+    (tmp_path / "perf").symlink_to(support.SONDE)
+    perf = support.Runner([tmp_path / "perf"], sonde.directory, sonde.home)
+    result = perf("record", "-o", "perf.data", "-e", f"{event},faults", "true")
+    assert f"so {timer} is sampled instead" in result.stderr
+    assert [name.removesuffix(":u") for name in sonde("evlist").stdout.split()] == ["cpu-clock", "faults"]
+    assert "no hardware counter for instructions" in perf("record", "-e", "instructions", "true", status=1).stderr
+
+
 def test_an_ordinary_user_gets_only_rows_on_stderr_under_the_name_perf(unprivileged):
     link = unprivileged.directory / "perf"
     link.symlink_to(Path(support.SONDE).name)

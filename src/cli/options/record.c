@@ -505,6 +505,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 		return error_new(ERROR_USAGE, "--jit takes auto, agent or off, not '%s'", settings->jit);
 	*sampling = settings->sampling;
 	sampling->clock = CLOCK_MONOTONIC;
+	sampling->replaces_cycles = is_named_perf();
 	if (sampling->user_only && sampling->kernel_only)
 		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
 	if (settings->call_graph)

@@ -1,5 +1,9 @@
 #include "record/counters/event_choice.h"
 
+#include <errno.h>
+#include <stdio.h>
+
+#include "record/counters/open.h"
 #include "record/heap/events.h"
 #include "record/resident/events.h"
 #include "record/waits/off_cpu.h"
@@ -78,9 +82,49 @@ static struct error *open_events(struct counters *counters, struct counter_reque
 	return open_default(counters, request, "cpu-clock", cgroup);
 }
 
+static bool lacks_cycles(const struct event_spec *event)
+{
+	struct perf_event_attr attr = { PERF_TYPE_HARDWARE, sizeof(attr), PERF_COUNT_HW_CPU_CYCLES,
+					.disabled = true, .exclude_kernel = true };
+
+	return event->attr.type == attr.type && event->attr.config == attr.config &&
+	       counter_probe(&attr) == ENOENT;
+}
+
+/* The timer keeps the event's terms and levels. Its name must not pass it off as cycles. */
+static struct error *replace_cycles(const event_list *named, event_list *events, struct notes *notes)
+{
+	vector_for_each(original, named) {
+		TRY_ALLOC(vector_push(events, *original));
+		if (!lacks_cycles(original))
+			continue;
+
+		struct event_spec *event = vector_last(events);
+
+		event->attr.type = PERF_TYPE_SOFTWARE;
+		event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+		event->attr.precise_ip = event->best_precision = false;
+		event->takes_colon = event->attr.exclude_kernel == event->attr.exclude_user;
+		snprintf(event->name, sizeof(event->name), "cpu-clock%s",
+			 event->takes_colon	      ? ""
+			 : event->attr.exclude_kernel ? ":u"
+						      : ":k");
+		notes_add(notes, "this machine has no hardware counter for %s, so %s is sampled instead",
+			  original->name, event->name);
+	}
+	return NULL;
+}
+
 struct error *counters_open_best(struct counters *counters, struct counter_request request,
 				 const char *cgroup, struct notes *notes)
 {
+	CLEANUP(vector_cleanup) event_list events = { 0 };
+
+	if (request.sampling->replaces_cycles && !request.sampling->fields.branches) {
+		TRY(replace_cycles(request.events, &events, notes));
+		request.events = &events;
+	}
+
 	struct sampling plainer = *request.sampling;
 	struct error *error = open_events(counters, request, cgroup);
 

@@ -30,6 +30,7 @@ enum default_event {
 
 struct sampling {
 	enum default_event default_event;
+	bool replaces_cycles; /* a named `cycles` falls back on the timer too */
 	bool only_counts; /* for `stat`: there are no samples and no ring buffers */
 	uint64_t frequency; /* samples a second, or 0 if `period` counts */
 	uint64_t period;

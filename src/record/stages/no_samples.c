@@ -95,8 +95,8 @@ static struct error *explain(const struct no_samples *stage, struct buffer *text
 	else if (own < elapsed / IDLE_DIVISOR && elapsed >= IDLE_NANOSECONDS)
 		buffer_printf(
 			text,
-			"the target was idle, with %.1f ms of CPU time in %.2f s; --wall shows where it "
-			"waits",
+			"the target was idle or got no CPU, with %.1f ms of CPU time in %.2f s; --wall shows "
+			"where it waits",
 			(double)own / 1e6, (double)elapsed / SECOND);
 	else if (attr->freq && own > 4 * SECOND / attr->sample_freq &&
 		 (attr->exclude_kernel || attr->exclude_user))
