@@ -240,6 +240,17 @@ static void execute(struct reading *reading, uint8_t operation)
 	}
 }
 
+/* For a piece in the middle of a register or a value, such as x86's ah. False for any other. */
+static bool skip_low_bits(struct reading *reading, uint64_t skipped, uint64_t bits)
+{
+	struct evaluation *run = &reading->run;
+
+	if (reading->described != DESCRIBED_VALUE || !run->depth || skipped >= 64 || bits > 64 - skipped)
+		return false;
+	run->stack[run->depth - 1] >>= skipped;
+	return true;
+}
+
 /* Runs to the end of a piece, and returns its size in bytes; UINT64_MAX for the whole. */
 static uint64_t run_piece(struct reading *reading)
 {
@@ -254,10 +265,12 @@ static uint64_t run_piece(struct reading *reading)
 		if (operation == DW_OP_piece)
 			return cursor_uleb128(&run->program);
 		if (operation == DW_OP_bit_piece) {
-			uint64_t bits = cursor_uleb128(&run->program);
+			uint64_t bits = cursor_uleb128(&run->program),
+				 skipped = cursor_uleb128(&run->program);
 
-			if (!(bits % 8) && !cursor_uleb128(&run->program))
+			if (!(bits % 8) && (!skipped || skip_low_bits(reading, skipped, bits)))
 				return bits / 8;
+			evaluation_note(run, FAULT_BAD_RULE);
 			break;
 		}
 		/* The pieces after a fault are read only if this one ends at once. */

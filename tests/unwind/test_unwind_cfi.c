@@ -243,6 +243,26 @@ TEST(a_location_that_loops_through_an_empty_piece_ends)
 	assert_int_equal(datum.known, 0);
 }
 
+TEST(a_piece_may_lie_above_the_lowest_byte_of_a_register)
+{
+	/* DW_OP_reg0, DW_OP_bit_piece 8 8, as clang describes ah; and the same of what rax points to. */
+	static const uint8_t in_ah[] = { 0x50, 0x9d, 8, 8 }, in_memory[] = { 0x70, 0, 0x9d, 8, 8 };
+	static const uint8_t stack[8] = { 1, 2 };
+	const struct frame_state sampled = { 1, { 0x1234 }, stack, 0x1234, sizeof(stack) };
+	const struct location_frame frame = { &sampled };
+	struct datum datum;
+
+	assert_int_equal(
+		location_read(&(struct location){ LOCATION_LISTED, sizeof(in_ah), in_ah }, &frame, 2, &datum),
+		FAULT_NONE);
+	assert_int_equal(datum.bytes[0], 0x12);
+	assert_int_equal(datum.known, 1);
+	assert_int_equal(location_read(&(struct location){ LOCATION_LISTED, sizeof(in_memory), in_memory },
+				       &frame, 1, &datum),
+			 FAULT_BAD_RULE);
+	assert_int_equal(datum.known, 0);
+}
+
 TEST(a_frame_base_may_be_an_offset_from_the_cfa)
 {
 	/* DW_OP_call_frame_cfa and DW_OP_consts -48, then DW_OP_plus or DW_OP_minus. */
@@ -266,6 +286,7 @@ int main(void)
 		cmocka_unit_test(rare_instructions_make_rows),
 		cmocka_unit_test(expressions_compute_or_say_why_not),
 		cmocka_unit_test(a_location_that_loops_through_an_empty_piece_ends),
+		cmocka_unit_test(a_piece_may_lie_above_the_lowest_byte_of_a_register),
 		cmocka_unit_test(a_frame_base_may_be_an_offset_from_the_cfa),
 		cmocka_unit_test(damaged_tables_and_code_give_only_mapped_frames),
 	};
