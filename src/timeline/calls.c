@@ -6,8 +6,12 @@
 
 static struct error *take_names(struct calls *calls, struct cursor names)
 {
-	for (const char *name; names.left && (name = cursor_string(&names)) && !names.overrun;)
-		TRY_ALLOC(interner_text(&calls->names, name, strlen(name)));
+	calls->name_ids.count = 0;
+	for (const char *name; names.left && (name = cursor_string(&names)) && !names.overrun;) {
+		uint32_t id = interner_add(&calls->names, name, strlen(name));
+
+		TRY_ALLOC(id != NO_ID && vector_push(&calls->name_ids, id));
+	}
 	return NULL;
 }
 
@@ -27,9 +31,12 @@ struct error *calls_take(struct calls *calls, const struct record *record)
 	}
 	if (!calls_chunk_read(record, &items))
 		return NULL;
-	for (struct call call; calls_chunk_next(&items, &call);)
-		if (call.function < interner_count(&calls->names) && call.start <= call.end)
-			TRY_ALLOC(vector_push(&calls->list, call));
+	for (struct call call; calls_chunk_next(&items, &call);) {
+		if (call.function >= calls->name_ids.count || call.start > call.end)
+			continue;
+		call.function = calls->name_ids.items[call.function];
+		TRY_ALLOC(vector_push(&calls->list, call));
+	}
 	return NULL;
 }
 
@@ -53,6 +60,7 @@ const struct call *calls_find(const struct calls *calls, int32_t tid, uint64_t s
 void calls_free(struct calls *calls)
 {
 	interner_free(&calls->names);
+	vector_free(&calls->name_ids);
 	vector_free(&calls->list);
 }
 

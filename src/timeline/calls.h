@@ -8,9 +8,10 @@
 /* The struct starts out zeroed. */
 struct calls {
 	struct interner names; /* of the timed functions; none unless returns were recorded */
+	u32_vector name_ids; /* by the recording's number for a function; the user may have named one twice */
 	uint64_t hit_cost;
 	bool has_gaps; /* the breakpoints were off at times */
-	VECTOR(struct call) list; /* by start, after calls_sort() */
+	VECTOR(struct call) list; /* by start, after calls_sort(); each `function` is an id in `names` */
 };
 
 static inline bool calls_are_timed(const struct calls *calls)

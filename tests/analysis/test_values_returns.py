@@ -35,6 +35,12 @@ def results_of(function):
     return {int(value, 0): count for value, count in counts_of(function["result"]).items()}
 
 
+def test_a_function_may_be_named_twice(sonde, program):
+    result = returns(sonde, ["depth", "depth", "jumper"], program, "all", 40)
+    assert results_of(result.function("depth")) == dict.fromkeys(range(6), 40)
+    assert results_of(result.function("jumper")) == {7: 30}
+
+
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_recursion_tail_calls_and_longjmp(sonde, compile, compiler, level):
     command = compile("returns.c", f"{level} -g -pthread", compiler), "all", 40
