@@ -36,12 +36,12 @@ struct error *image_load_variables(struct image *image, struct elf_symbols *symb
 	symbols->of_data = true;
 	symbols->table.bias = image->bias;
 
-	/* The first source is the fullest. */
-	struct elf_file *file = image->symbols.sources[0].file;
+	/* The first source is the fullest, but only a debug file is sure to have all that is exported. */
+	struct elf_file *fullest = image->symbols.sources[0].file;
 
-	if (file)
-		TRY(elf_symbols_add(symbols, file,
-				    elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM));
+	TRY(elf_symbols_add(symbols, fullest, SHT_SYMTAB));
+	if (fullest != image->debug_file)
+		TRY(elf_symbols_add(symbols, image->file, SHT_DYNSYM));
 	return elf_symbols_finish(symbols);
 }
 

@@ -98,6 +98,8 @@ def test_mini_debug_info_adds_to_the_exported_symbols(compile, tmp_path):
     run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={mini}.xz", program, tmp_path / "app")
     wanted = ["main", "private_function"]
     assert names([images.address_of(program, name) for name in wanted], path=tmp_path / "app") == wanted
+    variable = int(re.search(r"(\w+) B release$", run("nm", program), re.M)[1], 16)
+    assert images.probe("variable", [variable], path=tmp_path / "app") == [["release"]]
 
 
 def test_the_vdso_is_this_kernels_only_if_the_recording_says_so(tmp_path):

@@ -5,6 +5,7 @@
  *	status		no input; the status, whether symbols are full, and the problem
  *	symbol		an ELF address; its symbol's start, end, name and demangled name, or "-"
  *	offset		a file offset; the same
+ *	variable	an ELF address; the name of the variable there, or "-"
  *	lines		an ELF address; the function, file and line of each frame, innermost first
  *	inlines		the same, without asking for lines
  *	code		an ELF address; 16 bytes of code in hex
@@ -122,6 +123,14 @@ static void answer_symbol(struct image *image, struct elf_address address, struc
 	append_shown(image, symbol->name, out);
 }
 
+static void answer_variable(struct image *image, struct elf_address address, struct buffer *out)
+{
+	const struct image_symbol *symbol;
+
+	check(image_find_variable(image, address, &symbol));
+	text_append(out, symbol ? symbol->name : "-");
+}
+
 static void answer_source(struct image *image, struct elf_address address, bool with_lines,
 			  struct buffer *out)
 {
@@ -149,6 +158,8 @@ static void answer(struct image *image, const char *query, const char *line, str
 		buffer_string(out, demangle_signature(line, out) ? "" : line);
 	else if (!strcmp(query, "lines") || !strcmp(query, "inlines"))
 		answer_source(image, address, query[0] == 'l', out);
+	else if (!strcmp(query, "variable"))
+		answer_variable(image, address, out);
 	else if (!strcmp(query, "code"))
 		buffer_hex_bytes(out, code, image_read_code(image, address, code, sizeof(code)));
 	else if (!strcmp(query, "symbol") || image_address_of(image, FILE_OFFSET(address.value), &address))
