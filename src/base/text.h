@@ -90,10 +90,28 @@ static inline const char *path_last_part(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-/* The length of a path without the " (deleted)" that the kernel adds to that of an unlinked file. */
+/* What the kernel adds to the path of an unlinked file. */
+#define PATH_DELETED " (deleted)"
+
+static inline bool path_is_deleted(const char *path)
+{
+	return text_ends_with(path, PATH_DELETED);
+}
+
 static inline size_t path_length_undeleted(const char *path)
 {
-	return strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
+	return strlen(path) - (path_is_deleted(path) ? strlen(PATH_DELETED) : 0);
+}
+
+/* Whether the file is named as a shared library is: "libc.so.6", but not "bench.sort". */
+static inline bool path_is_library(const char *path)
+{
+	for (const char *at = path_last_part(path); (at = strstr(at, ".so"));) {
+		at += strlen(".so");
+		if (*at < 'a' || *at > 'z')
+			return true;
+	}
+	return false;
 }
 
 /* Like strcmp(), but accepts NULL, which comes last. */

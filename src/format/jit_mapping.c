@@ -23,5 +23,5 @@ bool jit_mapping_may_hold_code(const struct mmap_record *mmap)
 		return !text_is_any(path, "[vdso]", "[vsyscall]", "[uprobes]", "[sigpage]");
 	return (mmap->flags & MAP_SHARED) || !path[0] ||
 	       text_starts_with_any(path, "//", "/memfd:", "/dev/", "/anon_hugepage") ||
-	       text_ends_with(path, " (deleted)");
+	       path_is_deleted(path);
 }

@@ -20,7 +20,6 @@
 #include "image/internal.h"
 #include "image/vdso.h"
 
-static const char deleted_mark[] = " (deleted)";
 static const char symfs_cure[] =
 	"put a copy of the file that ran at the same path under a directory DIR, and pass "
 	"--symfs DIR";
@@ -94,7 +93,7 @@ static const char *objection(const struct image *image, const struct elf_file *f
 	/* A copy has its own inode and times. */
 	if (image->search.symfs)
 		return NULL;
-	if (identity->gone || text_ends_with(identity->path, deleted_mark))
+	if (identity->gone || path_is_deleted(identity->path))
 		return "was replaced while it ran";
 	if (identity->modified ? identity->modified != modified
 			       : identity->recorded_until && modified > identity->recorded_until)

@@ -223,7 +223,7 @@ struct error *objects_for_mmap(struct objects *objects, const struct metadata *m
 		wanted.kind = OBJECT_MEMORY;
 		wanted.has_file_offsets = !is_anonymous(mmap->path);
 	} else {
-		wanted.is_program = mmap->path[0] == '/' && !strstr(wanted.name, ".so");
+		wanted.is_program = mmap->path[0] == '/' && !path_is_library(mmap->path);
 		identify(metadata, mmap, time, &wanted);
 	}
 	return intern(objects, &wanted, object);

@@ -144,7 +144,7 @@ static struct error *add_mapping(struct timeline *timeline, struct space *space,
 	mapping.range =
 		(struct range){ record->address, saturating_add(record->address, record->length), moment };
 	mapping.kind = mapping_kind_of(record->path);
-	mapping.is_deleted = text_ends_with(record->path, " (deleted)");
+	mapping.is_deleted = path_is_deleted(record->path);
 	mapping.record.path = interner_text(&timeline->paths, record->path, strlen(record->path));
 
 	struct mapping *kept = arena_copy(&timeline->mappings, &mapping, sizeof(mapping));

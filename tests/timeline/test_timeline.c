@@ -167,6 +167,25 @@ TEST(a_search_passes_ancestors_that_have_nothing_there)
 	tasks_free(&tasks);
 }
 
+static bool is_taken_for_a_program(const char *path)
+{
+	CLEANUP(objects_free) struct objects objects = { 0 };
+	const struct object *object;
+
+	assert_ok(objects_for_mmap(&objects, &(struct metadata){ 0 }, &(struct mmap_record){ .path = path },
+				   false, 0, &object));
+	return object->is_program;
+}
+
+TEST(only_a_whole_suffix_names_a_shared_library)
+{
+	assert_true(is_taken_for_a_program("/usr/bin/bench.sort"));
+	assert_true(is_taken_for_a_program("/opt/app.so/run"));
+	assert_false(is_taken_for_a_program("/lib/libc.so.6"));
+	assert_false(is_taken_for_a_program("/lib/net.socket.so"));
+	assert_false(is_taken_for_a_program("/lib/libold.so (deleted)"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -175,6 +194,7 @@ int main(void)
 		cmocka_unit_test(a_range_may_cover_all_addresses),
 		cmocka_unit_test(a_search_passes_the_churn_beside_it),
 		cmocka_unit_test(a_search_passes_ancestors_that_have_nothing_there),
+		cmocka_unit_test(only_a_whole_suffix_names_a_shared_library),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

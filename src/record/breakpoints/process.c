@@ -338,7 +338,7 @@ static struct error *read_jit_names(struct scan *scan)
 
 static bool is_program(const struct breakpoint_process *process, const struct breakpoint_module *module)
 {
-	return module == process->modules.items && !strstr(path_last_part(module->binary->path), ".so");
+	return module == process->modules.items && !path_is_library(module->binary->path);
 }
 
 static struct error *find_name(struct scan *scan, uint32_t name)

@@ -103,7 +103,7 @@ static int open_mapped(const struct file_mapping *mapping, bool *still_mapped)
 		}
 	}
 	*still_mapped = !lstat(range, &status);
-	if (!text_ends_with(mapping->path, " (deleted)"))
+	if (!path_is_deleted(mapping->path))
 		return -1;
 
 	int fd = open_held(mapping, "fd");
