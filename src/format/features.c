@@ -21,14 +21,8 @@ static struct error *read_build_ids(struct metadata *metadata, struct cursor *se
 	bool has_pid = section->left < PATH_WITHOUT_PID + sizeof(KERNEL_PATH) ||
 		       memcmp(section->at + PATH_WITHOUT_PID, KERNEL_PATH, sizeof(KERNEL_PATH)) != 0;
 
-	while (section->left >= RECORD_HEADER_SIZE) {
-		struct record record = record_at(section->at, section->swapped);
-
-		if (record.size < RECORD_HEADER_SIZE || !cursor_bytes(section, record.size))
-			cursor_fail(section);
-		else
-			TRY(metadata_add_build_id(metadata, &record, has_pid));
-	}
+	for (struct record record; cursor_record(section, &record);)
+		TRY(metadata_add_build_id(metadata, &record, has_pid));
 	return NULL;
 }
 
@@ -112,14 +106,9 @@ static struct error *read_chunks(struct metadata *metadata, struct cursor *secti
 {
 	CLEANUP(notes_free) struct notes repeated = { 0 }; /* the stream gives the same */
 
-	while (section->left >= RECORD_HEADER_SIZE) {
-		struct record record = record_at(section->at, metadata->swapped);
-
-		if (record.size < RECORD_HEADER_SIZE || !cursor_bytes(section, record.size))
-			break;
+	for (struct record record; cursor_record(section, &record);)
 		if (record.type == RECORD_FINISHED_INIT)
 			TRY(metadata_add_record(metadata, &record, &repeated));
-	}
 	return NULL;
 }
 

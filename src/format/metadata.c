@@ -10,7 +10,6 @@
 
 enum {
 	MAX_EVENTS = 1 << 16,
-	BUILD_ID_FIELD_SIZE = 24,
 	SIMPLEPERF_RECORD_EVENT_ID = 32774,
 	SIMPLEPERF_RECORD_TRACING_DATA = 32777,
 };
@@ -58,31 +57,22 @@ struct event *metadata_event_of_id(const struct metadata *metadata, uint64_t id)
 
 struct error *metadata_add_build_id(struct metadata *metadata, const struct record *record, bool has_pid)
 {
-	struct cursor body = record_body(record);
-
-	cursor_bytes(&body, has_pid ? sizeof(int32_t) : 0);
-
-	const uint8_t *field = cursor_bytes(&body, BUILD_ID_FIELD_SIZE);
-	const char *path = cursor_string(&body);
 	uint8_t mode = record_mode(record);
+	struct build_id_record entry;
 
-	if (body.overrun || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
-		return NULL;
-
-	struct build_id id = build_id_from(
-		field, record->misc & RECORD_MISC_BUILD_ID_SIZE ? field[BUILD_ID_MAX] : BUILD_ID_MAX);
-
-	if (!memcmp(id.bytes, (uint8_t[BUILD_ID_MAX]){ 0 }, BUILD_ID_MAX))
+	if (!record_read_build_id(record, has_pid, &entry) || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	    mode == PERF_RECORD_MISC_GUEST_USER ||
+	    !memcmp(entry.id.bytes, (uint8_t[BUILD_ID_MAX]){ 0 }, BUILD_ID_MAX))
 		return NULL;
 	/* perf files the kernel's id under the vmlinux that it found, if it found one. */
-	if (mode == PERF_RECORD_MISC_KERNEL && strstr(path, "vmlinux") && !strstr(path, ".ko"))
-		path = KERNEL_PATH;
+	if (mode == PERF_RECORD_MISC_KERNEL && strstr(entry.path, "vmlinux") && !strstr(entry.path, ".ko"))
+		entry.path = KERNEL_PATH;
 
-	struct path_build_id *known = map_put_bytes(&metadata->build_ids, path, strlen(path));
+	struct path_build_id *known = map_put_bytes(&metadata->build_ids, entry.path, strlen(entry.path));
 
 	TRY_ALLOC(known);
-	known->conflicting |= known->id.size && !build_id_equal(&known->id, &id);
-	known->id = id;
+	known->conflicting |= known->id.size && !build_id_equal(&known->id, &entry.id);
+	known->id = entry.id;
 	return NULL;
 }
 

@@ -4,6 +4,14 @@
 
 #include "base/text.h"
 
+bool cursor_record(struct cursor *cursor, struct record *record)
+{
+	if (cursor->left < RECORD_HEADER_SIZE)
+		return false;
+	*record = record_at(cursor->at, cursor->swapped);
+	return cursor_bytes(cursor, record->size < RECORD_HEADER_SIZE ? UINT64_MAX : record->size);
+}
+
 const char *record_type_name(uint32_t type)
 {
 	static const char *const kernel_names[] = { NULL,
@@ -155,6 +163,21 @@ bool record_read_lost(const struct record *record, struct lost_record *lost)
 
 	lost->id = record->type == PERF_RECORD_LOST ? cursor_u64(&body) : 0;
 	lost->count = cursor_u64(&body);
+	return !body.overrun;
+}
+
+bool record_read_build_id(const struct record *record, bool has_pid, struct build_id_record *entry)
+{
+	struct cursor body = record_body(record);
+
+	*entry = (struct build_id_record){ has_pid ? (int32_t)cursor_u32(&body) : -1 };
+
+	const uint8_t *field = cursor_bytes(&body, BUILD_ID_MAX + 4);
+
+	if (field)
+		entry->id = build_id_from(
+			field, record->misc & RECORD_MISC_BUILD_ID_SIZE ? field[BUILD_ID_MAX] : BUILD_ID_MAX);
+	entry->path = cursor_string(&body);
 	return !body.overrun;
 }
 

@@ -38,6 +38,9 @@ static inline bool records_next(const void *bytes, size_t size, struct record *r
 	return true;
 }
 
+/* Takes the next record from untrusted bytes. False at their end; a damaged one also fails the cursor. */
+MUST_USE bool cursor_record(struct cursor *cursor, struct record *record);
+
 static inline struct cursor record_body(const struct record *record)
 {
 	return cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE,
@@ -114,8 +117,17 @@ struct lost_record {
 	uint64_t id, count;
 };
 
+/* A HEADER_BUILD_ID record, or an entry of the build-id feature. */
+struct build_id_record {
+	int32_t pid;
+	struct build_id id;
+	const char *path;
+};
+
 MUST_USE bool record_read_mmap(const struct record *record, struct mmap_record *mmap);
 MUST_USE bool record_read_comm(const struct record *record, struct comm_record *comm);
 MUST_USE bool record_read_task(const struct record *record, struct task_record *task);
 MUST_USE bool record_read_ksymbol(const struct record *record, struct ksymbol_record *ksymbol);
 MUST_USE bool record_read_lost(const struct record *record, struct lost_record *lost);
+/* `has_pid` is false in the oldest files. */
+MUST_USE bool record_read_build_id(const struct record *record, bool has_pid, struct build_id_record *entry);

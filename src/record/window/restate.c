@@ -6,8 +6,7 @@
 #include "record/window/excerpt.h"
 
 enum {
-	PAYLOAD_AT = RECORD_HEADER_SIZE + sizeof(struct chunk_header),
-	BUILD_ID_PATH_AT = RECORD_HEADER_SIZE + 28
+	PAYLOAD_AT = RECORD_HEADER_SIZE + sizeof(struct chunk_header)
 };
 
 /* The recorder made these records, so they are whole, and aligned for their fields. */
@@ -154,8 +153,12 @@ static struct error *restate_chunk(struct excerpt *excerpt, const struct record 
 
 static struct error *restate_build_id(struct excerpt *excerpt, const struct record *record)
 {
-	const char *path = (const char *)record->bytes + BUILD_ID_PATH_AT;
-	struct buffer *last = map_put_bytes(&excerpt->build_ids, path, strlen(path));
+	struct build_id_record entry;
+
+	if (!record_read_build_id(record, true, &entry))
+		return NULL;
+
+	struct buffer *last = map_put_bytes(&excerpt->build_ids, entry.path, strlen(entry.path));
 
 	TRY_ALLOC(last);
 	copy_if(excerpt, record,

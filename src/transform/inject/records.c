@@ -42,16 +42,13 @@ void inject_encode_feature(struct buffer *out, enum perf_feature feature, const 
 {
 	if (feature == FEATURE_BUILD_ID) {
 		/* Its entries are records, but perf leaves their type 0. */
-		struct perf_event_header entry;
+		struct cursor entries = cursor_over(bytes, size, false);
 
-		for (const char *at = bytes; size >= sizeof(entry); at += entry.size, size -= entry.size) {
-			memcpy(&entry, at, sizeof(entry));
-			if (entry.size < sizeof(entry) || entry.size > size)
-				return;
-
+		for (struct record entry; cursor_record(&entries, &entry);) {
+			struct cursor body = record_body(&entry);
 			size_t start = encode_begin(out, RECORD_HEADER_BUILD_ID, entry.misc);
 
-			buffer_append(out, at + sizeof(entry), entry.size - sizeof(entry));
+			buffer_append(out, body.at, body.left);
 			encode_end(out, start);
 		}
 	} else if (feature == FEATURE_TRACING_DATA) {

@@ -97,18 +97,17 @@ static bool dump_as_script_does(struct buffer *out, const struct record *record)
 	return out->size > start + 1;
 }
 
-static void dump_build_id(struct buffer *out, const struct record *record, struct cursor *body)
+static bool dump_build_id(struct buffer *out, const struct record *record)
 {
-	dump_fields(out, " pid: %d id: ", body);
+	struct build_id_record entry;
+	bool is_whole = record_read_build_id(record, true, &entry);
 
-	const uint8_t *field = cursor_bytes(body, BUILD_ID_MAX + 4);
-
-	if (field)
-		buffer_hex_bytes(out, field,
-				 record->misc & RECORD_MISC_BUILD_ID_SIZE
-					 ? min_u64(field[BUILD_ID_MAX], BUILD_ID_MAX)
-					 : BUILD_ID_MAX);
-	dump_fields(out, " %s\n", body);
+	buffer_printf(out, " pid: %d id: ", entry.pid);
+	buffer_hex_bytes(out, entry.id.bytes, entry.id.size);
+	buffer_char(out, ' ');
+	text_append(out, entry.path);
+	buffer_char(out, '\n');
+	return is_whole;
 }
 
 static void dump_function(struct buffer *out, struct cursor *payload)
@@ -182,8 +181,7 @@ static bool dump_contents(struct buffer *out, const struct record *record, const
 		dump_callchain(out, cursor_words(&body, cursor_u64(&body)));
 		break;
 	case RECORD_HEADER_BUILD_ID:
-		dump_build_id(out, record, &body);
-		break;
+		return dump_build_id(out, record);
 	case RECORD_FINISHED_INIT:
 		dump_chunk(out, record, &body);
 		break;

@@ -148,15 +148,12 @@ static void write_deferred_chain(struct writing *writing)
 
 static void write_binary_id(struct writing *writing)
 {
-	const uint8_t *field = cursor_bytes(&writing->body, BUILD_ID_MAX + 4);
-	bool sized = writing->item->record.misc & RECORD_MISC_BUILD_ID_SIZE;
+	struct build_id_record entry;
 
-	if (field) {
-		struct build_id id = build_id_from(field, sized ? field[BUILD_ID_MAX] : BUILD_ID_MAX);
-
-		write_build_id(writing->json, &id);
-	}
-	json_text(writing->json, "path", cursor_string(&writing->body));
+	if (!record_read_build_id(&writing->item->record, true, &entry))
+		cursor_fail(&writing->body);
+	write_build_id(writing->json, &entry.id);
+	json_text(writing->json, "path", entry.path);
 }
 
 /* clang-format off */
