@@ -99,9 +99,7 @@ static inline bool sample_is_precise(const struct sample *sample)
 {
 	const struct perf_event_attr *attr = &sample->event->attr;
 
-	return sample->has_exact_ip ||
-	       (attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
-		attr->type != PERF_TYPE_BREAKPOINT);
+	return sample->has_exact_ip || (attr->precise_ip && attr_needs_pmu(attr));
 }
 
 void sample_read_counters(struct cursor *cursor, uint64_t read_format, struct sample_counters *counters);

@@ -1,5 +1,6 @@
 #include "image/code.h"
 
+#include "base/eh_pointer.h"
 #include "image/internal.h"
 
 enum arch image_arch(const struct image *image)
@@ -69,7 +70,7 @@ struct image_section image_code_around(struct image *image, struct elf_address a
 static struct image_section unwind_segment(struct elf_file *file, enum unwind_section which)
 {
 	enum {
-		RELATIVE_32_BITS = 0x1b /* DW_EH_PE_pcrel | DW_EH_PE_sdata4, which all linkers use */
+		RELATIVE_32_BITS = POINTER_FROM_HERE | POINTER_SIGNED | POINTER_U32 /* as all linkers use */
 	};
 
 	vector_for_each(segment, &file->segments) {

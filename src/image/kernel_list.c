@@ -30,7 +30,7 @@ static const struct kernel_boot_chunk *boot_of(const struct image *image)
 void image_prefetch_running_kernel(const struct image_search *search)
 {
 	const struct metadata *recording = search->recording;
-	const struct path_build_id *recorded = metadata_build_id(recording, "[kernel.kallsyms]");
+	const struct path_build_id *recorded = metadata_build_id(recording, KERNEL_PATH);
 
 	/* A recording that names its boot keeps the symbols that it sampled. */
 	if (!recorded || search->kallsyms || search->vmlinux || recording->archive ||

@@ -23,17 +23,9 @@ struct variable_index {
 bool image_layout(const struct image *image, struct runtime_address start, struct file_offset offset,
 		  uint64_t size, struct image_layout *layout)
 {
-	uint64_t lowest = UINT64_MAX, highest = 0, bias = 0;
-	bool found = false;
+	uint64_t lowest = UINT64_MAX, highest = 0, bias;
 
-	vector_for_each(segment, &image->loads) {
-		if (found || !(segment->flags & PF_X) || segment->offset >= offset.value + size ||
-		    offset.value >= segment->offset + segment->file_size)
-			continue;
-		bias = start.value - offset.value + segment->offset - segment->address;
-		found = true;
-	}
-	if (!found)
+	if (!image_bias_of(image, start, size, offset, &bias))
 		return false;
 	vector_for_each(segment, &image->file->segments) {
 		if (segment->type != PT_LOAD)

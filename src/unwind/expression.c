@@ -1,55 +1,6 @@
 #include "unwind/expression.h"
 
-/* DW_OP_*. DW_OP_addr is not among them: it leads to a binary's data, which no sample holds. */
-enum operation {
-	DEREF = 0x06,
-	CONST1U = 0x08,
-	CONST1S,
-	CONST2U,
-	CONST2S,
-	CONST4U,
-	CONST4S,
-	CONST8U,
-	CONST8S,
-	CONSTU,
-	CONSTS,
-	DUP,
-	DROP,
-	OVER,
-	PICK,
-	SWAP,
-	ROT,
-	ABS = 0x19,
-	AND,
-	DIV,
-	MINUS,
-	MOD,
-	MUL,
-	NEG,
-	NOT,
-	OR,
-	PLUS,
-	PLUS_UCONST,
-	SHL,
-	SHR,
-	SHRA,
-	XOR,
-	BRA,
-	EQ,
-	GE,
-	GT,
-	LE,
-	LT,
-	NE,
-	SKIP,
-	LIT0,
-	LIT31 = LIT0 + 31,
-	BREG0 = 0x70,
-	BREG31 = BREG0 + 31,
-	BREGX = 0x92,
-	DEREF_SIZE = 0x94,
-	NOP = 0x96,
-};
+#include "image/dwarf/constants.h"
 
 static uint64_t peek(struct evaluation *run, size_t below_top)
 {
@@ -99,99 +50,99 @@ static void jump(struct evaluation *run, bool is_taken)
 	}
 }
 
-static uint64_t combine(struct evaluation *run, enum operation operation)
+static uint64_t combine(struct evaluation *run, uint8_t operation)
 {
 	uint64_t b = evaluation_pop(run), a = evaluation_pop(run);
 	int order = COMPARE((int64_t)a, (int64_t)b);
 
 	switch (operation) {
-	case AND:
+	case DW_OP_and:
 		return a & b;
-	case OR:
+	case DW_OP_or:
 		return a | b;
-	case XOR:
+	case DW_OP_xor:
 		return a ^ b;
-	case PLUS:
+	case DW_OP_plus:
 		return a + b;
-	case MINUS:
+	case DW_OP_minus:
 		return a - b;
-	case MUL:
+	case DW_OP_mul:
 		return a * b;
-	case DIV:
+	case DW_OP_div:
 		if (b == UINT64_MAX) /* the lowest number divided by -1 would trap */
 			return -a;
 		return b ? (uint64_t)((int64_t)a / (int64_t)b) : evaluation_note(run, FAULT_BAD_RULE);
-	case MOD:
+	case DW_OP_mod:
 		return b ? a % b : evaluation_note(run, FAULT_BAD_RULE);
-	case SHL:
+	case DW_OP_shl:
 		return b < 64 ? a << b : 0;
-	case SHR:
+	case DW_OP_shr:
 		return b < 64 ? a >> b : 0;
-	case SHRA:
+	case DW_OP_shra:
 		return (uint64_t)((int64_t)a >> min_u64(b, 63));
-	case EQ:
+	case DW_OP_eq:
 		return order == 0;
-	case NE:
+	case DW_OP_ne:
 		return order != 0;
-	case GE:
+	case DW_OP_ge:
 		return order >= 0;
-	case GT:
+	case DW_OP_gt:
 		return order > 0;
-	case LE:
+	case DW_OP_le:
 		return order <= 0;
-	case LT:
+	case DW_OP_lt:
 		return order < 0;
 	default:
 		return evaluation_note(run, FAULT_BAD_RULE);
 	}
 }
 
-/* For the operations that push one value. */
+/* For the operations that push one value. DW_OP_addr leads to a binary's data, which no sample holds. */
 static uint64_t compute(struct evaluation *run, uint8_t operation)
 {
 	struct cursor *program = &run->program;
 
 	switch (operation) {
-	case LIT0 ... LIT31:
-		return operation - LIT0;
-	case BREG0 ... BREG31:
-		return register_plus_offset(run, operation - BREG0);
-	case BREGX:
+	case DW_OP_lit0 ... DW_OP_lit31:
+		return operation - DW_OP_lit0;
+	case DW_OP_breg0 ... DW_OP_breg31:
+		return register_plus_offset(run, operation - DW_OP_breg0);
+	case DW_OP_bregx:
 		return register_plus_offset(run, cursor_uleb128(program));
-	case CONST1U:
+	case DW_OP_const1u:
 		return cursor_u8(program);
-	case CONST1S:
+	case DW_OP_const1s:
 		return (uint64_t)(int8_t)cursor_u8(program);
-	case CONST2U:
+	case DW_OP_const2u:
 		return cursor_u16(program);
-	case CONST2S:
+	case DW_OP_const2s:
 		return (uint64_t)(int16_t)cursor_u16(program);
-	case CONST4U:
+	case DW_OP_const4u:
 		return cursor_u32(program);
-	case CONST4S:
+	case DW_OP_const4s:
 		return (uint64_t)(int32_t)cursor_u32(program);
-	case CONST8U:
-	case CONST8S:
+	case DW_OP_const8u:
+	case DW_OP_const8s:
 		return cursor_u64(program);
-	case CONSTU:
-	case CONSTS:
-		return cursor_leb128(program, operation == CONSTS);
-	case DUP:
-	case OVER:
-		return peek(run, operation == OVER);
-	case PICK:
+	case DW_OP_constu:
+	case DW_OP_consts:
+		return cursor_leb128(program, operation == DW_OP_consts);
+	case DW_OP_dup:
+	case DW_OP_over:
+		return peek(run, operation == DW_OP_over);
+	case DW_OP_pick:
 		return peek(run, cursor_u8(program));
-	case DEREF:
+	case DW_OP_deref:
 		return load(run, run->state->is_32_bit ? 4 : 8);
-	case DEREF_SIZE:
+	case DW_OP_deref_size:
 		return load(run, cursor_u8(program));
-	case ABS:
+	case DW_OP_abs:
 		return (int64_t)peek(run, 0) < 0 ? -evaluation_pop(run) : evaluation_pop(run);
-	case NEG:
+	case DW_OP_neg:
 		return -evaluation_pop(run);
-	case NOT:
+	case DW_OP_not:
 		return ~evaluation_pop(run);
-	case PLUS_UCONST:
+	case DW_OP_plus_uconst:
 		return evaluation_pop(run) + cursor_uleb128(program);
 	default:
 		return combine(run, operation);
@@ -201,18 +152,18 @@ static uint64_t compute(struct evaluation *run, uint8_t operation)
 void expression_execute(struct evaluation *run, uint8_t operation)
 {
 	switch (operation) {
-	case NOP:
+	case DW_OP_nop:
 		break;
-	case DROP:
+	case DW_OP_drop:
 		evaluation_pop(run);
 		break;
-	case SWAP:
-	case ROT:
-		sink(run, operation == SWAP ? 1 : 2);
+	case DW_OP_swap:
+	case DW_OP_rot:
+		sink(run, operation == DW_OP_swap ? 1 : 2);
 		break;
-	case SKIP:
-	case BRA:
-		jump(run, operation == SKIP || evaluation_pop(run));
+	case DW_OP_skip:
+	case DW_OP_bra:
+		jump(run, operation == DW_OP_skip || evaluation_pop(run));
 		break;
 	default:
 		evaluation_push(run, compute(run, operation));

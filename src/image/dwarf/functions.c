@@ -130,7 +130,6 @@ const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwa
 
 	if (scope->named)
 		return scope->name;
-	/* An inlined call points at its abstract function, and a definition at its declaration. */
 	for (size_t i = 0; i < MAX_ORIGIN_CHAIN && dwarf_entry_at(place, &entry); i++) {
 		const char *linkage_name =
 			dwarf_string(place.unit, dwarf_get(&entry, ATTRIBUTE_LINKAGE_NAME));
@@ -142,10 +141,7 @@ const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwa
 		declared = place;
 		if (!scope->name)
 			scope->name = dwarf_string(place.unit, dwarf_get(&entry, ATTRIBUTE_NAME));
-		place = dwarf_reference(place.unit,
-					dwarf_get(&entry, dwarf_has(&entry, ATTRIBUTE_ABSTRACT_ORIGIN)
-								  ? ATTRIBUTE_ABSTRACT_ORIGIN
-								  : ATTRIBUTE_SPECIFICATION));
+		place = dwarf_origin(place.unit, &entry);
 	}
 	scope->name = dwarf_call_operator_name(declared, scope->name);
 	scope->named = true;

@@ -93,16 +93,8 @@ bool dwarf_locations_start(struct dwarf_locations *list, struct dwarf_unit *unit
 		return false;
 	*list = (struct dwarf_locations){ unit, unit->encoding.version < 5 ? DWARF_LOC : DWARF_LOCLISTS,
 					  (unit->skeleton ? unit->skeleton : unit)->base_address,
-					  value.number };
-	if (value.form != DW_FORM_loclistx)
-		return true;
-
-	unsigned size = unit->encoding.offset_size;
-	struct cursor item = dwarf_window(unit->file, DWARF_LOCLISTS,
-					  unit->location_lists_base + value.number * size, size);
-
-	list->offset = unit->location_lists_base + dwarf_number(&item, size);
-	return !item.overrun;
+					  dwarf_list_offset(unit, value) };
+	return true;
 }
 
 bool dwarf_locations_next(struct dwarf_locations *list)

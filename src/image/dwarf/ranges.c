@@ -79,17 +79,8 @@ static bool collect_item(struct collector *collector, struct cursor *item)
 static void collect_list(struct collector *collector, struct dwarf_value list)
 {
 	const struct dwarf_unit *unit = collector->unit;
-	uint64_t offset = list.number;
+	uint64_t offset = dwarf_list_offset(unit, list);
 
-	if (list.form == DW_FORM_rnglistx) {
-		unsigned size = unit->encoding.offset_size;
-		struct cursor item = dwarf_window(unit->file, DWARF_RNGLISTS,
-						  unit->range_lists_base + list.number * size, size);
-
-		offset = unit->range_lists_base + dwarf_number(&item, size);
-		if (item.overrun)
-			return;
-	}
 	while (dwarf_spend(collector->context, 1)) {
 		struct cursor item = dwarf_window(unit->file, DWARF_RNGLISTS, offset, MAX_ITEM_LENGTH);
 

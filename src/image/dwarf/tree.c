@@ -76,10 +76,7 @@ struct dwarf_found dwarf_inherited(struct dwarf_place place, enum dwarf_attribut
 	for (size_t i = 0; i < MAX_CHAIN && dwarf_entry_at(place, &entry); i++) {
 		if (dwarf_has(&entry, attribute))
 			return (struct dwarf_found){ place.unit, entry.values[attribute] };
-		place = dwarf_reference(place.unit,
-					dwarf_get(&entry, dwarf_has(&entry, ATTRIBUTE_ABSTRACT_ORIGIN)
-								  ? ATTRIBUTE_ABSTRACT_ORIGIN
-								  : ATTRIBUTE_SPECIFICATION));
+		place = dwarf_origin(place.unit, &entry);
 	}
 	return (struct dwarf_found){ 0 };
 }

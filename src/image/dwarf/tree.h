@@ -26,6 +26,15 @@ struct dwarf_found {
 	struct dwarf_value value;
 };
 
+/* An inlined call points at its abstract function, and a definition at its declaration. */
+static inline struct dwarf_place dwarf_origin(struct dwarf_unit *unit, const struct dwarf_entry *entry)
+{
+	bool is_copy = dwarf_has(entry, ATTRIBUTE_ABSTRACT_ORIGIN);
+
+	return dwarf_reference(
+		unit, dwarf_get(entry, is_copy ? ATTRIBUTE_ABSTRACT_ORIGIN : ATTRIBUTE_SPECIFICATION));
+}
+
 /* The attribute of the entry, or else of its abstract origin or its declaration. */
 struct dwarf_found dwarf_inherited(struct dwarf_place place, enum dwarf_attribute attribute);
 

@@ -239,6 +239,17 @@ uint64_t dwarf_address(const struct dwarf_unit *unit, struct dwarf_value value)
 	}
 }
 
+uint64_t dwarf_list_offset(const struct dwarf_unit *unit, struct dwarf_value value)
+{
+	bool of_ranges = value.form == DW_FORM_rnglistx;
+	uint64_t base = of_ranges ? unit->range_lists_base : unit->location_lists_base;
+
+	if (!of_ranges && value.form != DW_FORM_loclistx)
+		return value.number;
+	return saturating_add(base, table_item(unit->file, of_ranges ? DWARF_RNGLISTS : DWARF_LOCLISTS, base,
+					       value.number, unit->encoding.offset_size, UINT64_MAX));
+}
+
 static struct dwarf_place place_in(struct dwarf_file *file, uint64_t offset)
 {
 	if (!file)

@@ -70,6 +70,9 @@ static inline uint64_t dwarf_indexed_address(const struct dwarf_unit *unit, uint
 }
 struct dwarf_place dwarf_reference(struct dwarf_unit *unit, struct dwarf_value value);
 
+/* Where the list of ranges or locations that `value` names is in its section; past the end if damaged. */
+uint64_t dwarf_list_offset(const struct dwarf_unit *unit, struct dwarf_value value);
+
 /* Adds the code that `entry` covers to `index`, with `value`. */
 void dwarf_add_ranges(const struct dwarf_unit *unit, const struct dwarf_entry *entry, range_index *index,
 		      uint64_t value);
