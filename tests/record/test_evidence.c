@@ -81,24 +81,25 @@ static void only_a_prompt_switch_gets_a_walk(void **state)
 }
 
 /* The reader fell asleep a millisecond before SAMPLED, and runs again 100 µs after it. */
-static enum wakeup_effect effect_of(uint64_t delay, uint64_t runs, bool is_real_time, uint64_t sample_time)
+static enum wakeup_effect effect_of(uint64_t delay, uint64_t runs, bool is_real_time, uint64_t sampled)
 {
 	struct wakeup wakeup = { .is_real_time = is_real_time, .slept = 1, SAMPLED + 100000, delay, runs };
 
-	return wakeup_effect_of(&wakeup, sample_time);
+	return wakeup_effect_of(&wakeup, sampled, sampled + 40000);
 }
 
 static void the_readers_own_delay_tells_a_slow_interrupt_from_a_thread_that_ran_on(void **state)
 {
 	(void)state;
 	assert_int_equal(effect_of(0, 1, false, SAMPLED), WAKEUP_PROMPT);
-	assert_int_equal(effect_of(80000, 1, false, SAMPLED), WAKEUP_UNCERTAIN);
+	assert_int_equal(effect_of(60000, 1, false, SAMPLED), WAKEUP_UNCERTAIN);
+	assert_int_equal(effect_of(80000, 1, false, SAMPLED), WAKEUP_NONE);
 	assert_int_equal(effect_of(900000, 1, false, SAMPLED), WAKEUP_NONE);
 	assert_int_equal(effect_of(0, 2, false, SAMPLED), WAKEUP_UNCERTAIN);
 	assert_int_equal(effect_of(0, 0, false, SAMPLED), WAKEUP_UNCERTAIN);
 	assert_int_equal(effect_of(0, 0, true, SAMPLED), WAKEUP_PROMPT);
-	assert_int_equal(effect_of(0, 0, true, 0), WAKEUP_UNCERTAIN);
-	assert_int_equal(effect_of(0, 0, true, 2UL * SAMPLED), WAKEUP_UNCERTAIN);
+	assert_int_equal(effect_of(0, 0, true, 0), WAKEUP_NONE);
+	assert_int_equal(effect_of(0, 0, true, 2UL * SAMPLED), WAKEUP_NONE);
 }
 
 static bool is_vouched_for(int32_t switched_tid, uint64_t switched, uint64_t pass_started, uint64_t gap_end)

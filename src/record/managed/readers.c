@@ -59,8 +59,9 @@ static struct managed_reading *read_frames(struct reader_thread *reader, const s
 	struct sample sample;
 
 	if (layout && sample_decode(&record, layout, &sample) &&
-	    candidate_stopped_in_time(candidate, &sample, __atomic_load_n(watched->load, __ATOMIC_RELAXED),
-				      wakeup_effect_of(&reader->wakeup, candidate->time)))
+	    candidate_stopped_in_time(
+		    candidate, &sample, __atomic_load_n(watched->load, __ATOMIC_RELAXED),
+		    wakeup_effect_of(&reader->wakeup, candidate->time, candidate->switched)))
 		return reading_take(&reader->walker, &sample, PERF_MAX_RECORD_SIZE - record.size, &instances);
 	instances_release(&instances);
 	return NULL;

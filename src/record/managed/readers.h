@@ -6,7 +6,7 @@
  * The frames are on the heap and change within a microsecond, so a reader on another CPU would come too late.
  * With privilege the readers are real-time threads, and the preemption is certain. Without it they take the
  * shortest time slice, which makes it likely, and record/managed/wakeup.h tells whether it came. That the
- *thread did not run on any CPU during the walk is for record/managed/evidence.h to check.
+ * thread did not run on any CPU during the walk is for record/managed/evidence.h to check.
  *
  * The drain or its pumps still empty the recording's own ring buffers. But only one thread can poll a ring
  * buffer, so a reader wakes them as one fills. The small ring buffers of the other groups cannot wait for the

@@ -6,9 +6,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+/* In nanoseconds. */
 enum {
-	/* Nanoseconds. A reader that does not preempt waits for the next tick, which is seldom so near. */
-	MAX_PROMPT_DELAY = 20000
+	/* A reader that does not preempt waits for the next tick, which is seldom so near. */
+	MAX_PROMPT_DELAY = 20000,
+	/* From the wake-up to a switch that it has caused, even if another thread got the CPU first. */
+	MAX_SWITCH_DELAY = 5000
 };
 
 struct wakeup wakeup_open(clockid_t clock, bool is_pinned, bool is_real_time)
@@ -43,12 +46,12 @@ void wakeup_close(struct wakeup *wakeup)
 	file_close(&wakeup->schedstat_fd);
 }
 
-enum wakeup_effect wakeup_effect_of(const struct wakeup *wakeup, uint64_t sample_time)
+enum wakeup_effect wakeup_effect_of(const struct wakeup *wakeup, uint64_t sampled, uint64_t switched)
 {
-	/* Such a sample found the reader in a walk, where it may have been blocked. */
-	if (sample_time < wakeup->slept || sample_time > wakeup->resumed)
-		return WAKEUP_UNCERTAIN;
-	if (wakeup->delay > wakeup->resumed - sample_time)
+	uint64_t woken = wakeup->resumed - min_u64(wakeup->delay, wakeup->resumed);
+
+	/* The sample found the reader in a walk or waiting for the CPU, or the thread ran on for a while. */
+	if (sampled < wakeup->slept || sampled > woken || switched > woken + MAX_SWITCH_DELAY)
 		return WAKEUP_NONE;
 	/* A second run can mean that a quota has held the reader up, which is no run delay. */
 	return wakeup->is_real_time || (wakeup->runs == 1 && wakeup->delay <= MAX_PROMPT_DELAY)

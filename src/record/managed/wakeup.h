@@ -1,6 +1,6 @@
 /*
- * What a reader's own wait for its CPU tells about a sample. The interrupt that takes the sample also wakes
- *the reader, and the thread runs no code of its own until then, however long that or a hypervisor takes.
+ * What a reader's own wait for its CPU tells about a sample. The sample's interrupt also wakes the reader,
+ * and the thread runs no code of its own until then, however long that or a hypervisor takes.
  *
  *	sample ─── interrupt, hypervisor ─── wake-up ─── the thread may run ─── switch
  *	                                             └── the reader's run delay ──┘
@@ -14,7 +14,7 @@
 enum wakeup_effect {
 	WAKEUP_UNCERTAIN,
 	WAKEUP_PROMPT, /* the sample woke the reader, which got the CPU at once */
-	WAKEUP_NONE /* the reader was waiting for the CPU already, so a switch soon after is chance */
+	WAKEUP_NONE /* a switch soon after the sample was chance */
 };
 
 struct wakeup {
@@ -34,4 +34,5 @@ void wakeup_before_sleep(struct wakeup *wakeup);
 void wakeup_after_sleep(struct wakeup *wakeup);
 void wakeup_close(struct wakeup *wakeup);
 
-enum wakeup_effect wakeup_effect_of(const struct wakeup *wakeup, uint64_t sample_time);
+/* Takes the times of a sample, and of its thread's leaving the CPU. */
+enum wakeup_effect wakeup_effect_of(const struct wakeup *wakeup, uint64_t sampled, uint64_t switched);
