@@ -22,6 +22,28 @@ static void choose_sampling(struct stage_context *context)
 			strstr(context->machine.cpu_description, "Intel") ? DEFAULT_PEBS : DEFAULT_TIMER;
 }
 
+static struct error *check_clock(const struct stage_context *context)
+{
+	const struct sampling *sampling = &context->sampling;
+	const char *cure = sampling->wall
+				   ? "start sonde outside that namespace"
+				   : "start sonde outside that namespace, or record a timer with -k realtime";
+
+	if (!machine_shifts_clock(sampling->clock))
+		return NULL;
+	if (sampling->wall || sampling->off_cpu || sampling->heap || context->plan->window.memory)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE,
+				  "a time namespace shifts sonde's clock against the kernel's, so "
+				  "it cannot record waits, the heap or a window"),
+			"%s", cure);
+	notes_add(context->notes,
+		  "a time namespace shifts sonde's clock against the kernel's, so the frames of runtimes are "
+		  "not read; %s",
+		  cure);
+	return NULL;
+}
+
 static struct error *open_counters(struct stage_context *context)
 {
 	const struct record_plan *plan = context->plan;
@@ -71,6 +93,7 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(chain_create(&recorder->head, plan->stages ? plan->stages : stage_table));
 	TRY(machine_read(&context->machine));
 	choose_sampling(context);
+	TRY(check_clock(context));
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(recorder_open_output(plan, &recorder->output));
 	if (plan->window.memory && !output_can_be_renamed(&recorder->output))

@@ -388,3 +388,16 @@ def test_a_postmaster_shows_its_backends_time_row_locks_and_flushes(unprivileged
     assert busy["PostgresMain"] > 0.05e9
     assert locks["XactLockTableWait"] + locks["LockTuple"] > 2e9 and locks["XLogFlush"] > 0
     assert "/pg_wal/" in disk.most_common(1)[0][0][0]
+
+
+@pytest.mark.once
+def test_a_shifted_clock_is_refused_and_an_unshifted_one_is_not(sonde):
+    def within(offset):
+        return support.Runner(["unshare", "--time", "--fork", f"--monotonic={offset}", *sonde.command],
+                              sonde.directory, sonde.home)
+
+    if subprocess.run(["unshare", "--time", "true"], capture_output=True).returncode:
+        pytest.skip("needs a time namespace")
+    assert "time namespace" in within(100)("record", "--wall", "true", status=1).stderr
+    assert "frames of runtimes are not read" in within(-1)("record", "true").stderr
+    assert "time namespace" not in within(0)("record", "--wall", "true").stderr

@@ -97,6 +97,20 @@ long machine_setting(const char *name, long fallback)
 	return text.size ? strtol(buffer_text(&text), NULL, 10) : fallback;
 }
 
+/* Each line has a clock, seconds and nanoseconds. */
+bool machine_shifts_clock(clockid_t clock)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (clock == CLOCK_REALTIME || clock == CLOCK_TAI)
+		return false;
+	error_destroy(file_read_all("/proc/self/timens_offsets", &text));
+
+	const char *line = strstr(buffer_text(&text), clock == CLOCK_BOOTTIME ? "boottime" : "monotonic");
+
+	return line && strcspn(line, "123456789") < strcspn(line, "\n");
+}
+
 uint64_t machine_memory_size(void)
 {
 	return (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/utsname.h>
+#include <time.h>
 
 #include "base/vector.h"
 #include "format/writer.h"
@@ -34,6 +35,9 @@ const char *machine_sysfs(void);
 
 /* Returns the number in /proc/sys/kernel/NAME. */
 long machine_setting(const char *name, long fallback);
+
+/* Whether a time namespace shifts that clock for sonde. The kernel's stamps are never shifted. */
+bool machine_shifts_clock(clockid_t clock);
 
 uint64_t machine_memory_size(void);
 
