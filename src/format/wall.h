@@ -54,7 +54,7 @@ enum {
 
 struct stretch {
 	uint64_t start, end; /* `end` is the first instant after it */
-	/* For a wait: the recorded thread that woke this one at `end`. 0 if none did, or it is not known. */
+	/* For a wait: the recorded thread that woke this one at `end`, or else that it joined; or 0. */
 	int32_t waker;
 	uint8_t state;
 	uint8_t wait_kind; /* known only with STRETCH_CAUGHT */

@@ -1,13 +1,12 @@
 #include "timeline/critical_path.h"
 
 #include "base/search.h"
+#include "timeline/exits.h"
 #include "timeline/wait_reach.h"
 
 enum {
 	/* Inferred wakers, and those of a damaged file, can form a circle. */
 	MAX_CROSSINGS_AT_ONCE = 1000,
-	/* The other threads of a process that exits end within this time of its main thread. */
-	MAX_GROUP_EXIT = 100000000,
 	/*
 	 * The master of a server is idle but for this part of the time, and works less than that of a worker.
 	 */
@@ -94,9 +93,7 @@ const struct thread_life *critical_path_default_thread(const struct wakers *wake
 	vector_for_each(life, &states->lives)
 		if (life->pid == main->pid && thread_life_end(life) > thread_life_end(last))
 			last = life;
-	return last->tid == main->tid || thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT
-		       ? last
-		       : main;
+	return thread_that_ends_process(main, last);
 }
 
 /* Gives the time back to `start` to the chain's last thread. The spans are in reverse until the end. */

@@ -4,6 +4,7 @@ core_sources += files(
   'huge_text.c',
   'calls.c',
   'critical_path.c',
+  'exits.c',
   'fork_index.c',
   'managed.c',
   'object.c',

@@ -6,8 +6,8 @@
  *	                                    ^ the wake-up: `waker` of the blocked stretch, at its `end`
  *
  * The runnable stretch after a wait is left out if it is not known. The kernel reports no wake-up that an
- * exiting thread makes, as of a parent in wait() or of a thread in pthread_join(): such a wait has no waker,
- * and ends shortly after the life with `has_exited`. The scheduler can report a wake-up while its target is
+ * exiting thread makes, as of a parent in wait(): such a wait has no waker unless it is a join that was read,
+ * and ends about when the life with `has_exited` does. The scheduler can report a wake-up while its target is
  * still on the CPU, so a blocked stretch with a waker can be empty.
  *
  * Zeroed, the table is empty and ready. Any number of threads may search while none adds.
@@ -40,6 +40,11 @@ static inline uint64_t thread_life_start(const struct thread_life *life)
 static inline uint64_t thread_life_end(const struct thread_life *life)
 {
 	return vector_last(&life->stretches)->end;
+}
+
+static inline uint64_t stretch_length(const struct stretch *stretch)
+{
+	return stretch->end - stretch->start;
 }
 
 /* Takes the stretches that the record brings, if any. Records come in the order of the file. */

@@ -2,7 +2,8 @@
  * The thread that each wait was for. The recording has that where one thread woke another. Two more cases are
  * told from the times, since the kernel reports no wake-up for them:
  *
- *  - An exit, which ends a wait for a child, for a thread, or for the last writer of a pipe.
+ *  - An exit, which ends a wait for a child, for a thread, or for the last writer of a pipe; see
+ * timeline/exits.h.
  *  - A wait for Python's GIL, which times out and is taken up again.
  */
 #pragma once
@@ -39,11 +40,6 @@ wakers_waker(const struct wakers *wakers, const struct thread_life *life, const 
 	uint32_t number = wakers_cause(wakers, life, stretch)->life_plus_one;
 
 	return number ? &wakers->states->lives.items[number - 1] : NULL;
-}
-
-static inline uint64_t stretch_length(const struct stretch *stretch)
-{
-	return stretch->end - stretch->start;
 }
 
 /* Whether the life's next stretch is more of the same wait. */

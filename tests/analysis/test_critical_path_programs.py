@@ -91,6 +91,19 @@ def test_an_ordinary_user_gets_the_path_through_exits_and_is_told_what_is_missin
 
 
 @pytest.mark.once
+def test_an_ordinary_user_gets_the_main_thread_of_a_child_and_not_its_idle_one(unprivileged):
+    script = ("import _thread, time\n"
+              "def idle(): time.sleep(60)\n"
+              "def work(): time.sleep(0.3)\n"
+              "_thread.start_new_thread(idle, ()); work()")
+    path_of(unprivileged.sonde, "--", "sh", "-c", '/usr/bin/python3 -S -c "$0"; true', script)
+    report = unprivileged.sonde("report", "--critical-path", "--format", "json", "--sort", "pid,tid,comm",
+                                "--no-children", "--where", "state=blocked")
+    longest = json.loads(report.stdout)["events"][0]["rows"][0]
+    assert longest["tid"] == longest["pid"] and longest["comm"] == "python3"
+
+
+@pytest.mark.once
 def test_the_path_goes_back_through_an_exec_by_another_thread(sonde):
     script = ("import _thread, os, time\n"
               "def launch(): time.sleep(0.1); os.execv('/bin/true', ['true'])\n"

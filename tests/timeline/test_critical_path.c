@@ -10,13 +10,14 @@ enum {
 
 /*
  * `#` runs, `.` is runnable and `?` is lost. A wait is a row of one letter: Mutex, Condition, Sleep, Pipe,
- * Network, Join, Gil or Unknown. If it ends in a digit, that thread woke it. `!` after the last tick is an
- * exit.
+ * Network, Join, Gil, sIgnal or Unknown. If it ends in a digit, that thread woke it. `!` after the last tick
+ * is an exit.
  */
 struct drawn {
 	const char *ticks;
 	int32_t pid, parent; /* threads are numbered from 1; a pid of 0 stands for 1 */
 	uint8_t flags; /* of its waits */
+	bool lacks_wakers; /* of the first thread: the recording is an ordinary user's */
 };
 
 struct world {
@@ -34,9 +35,9 @@ static void world_free(struct world *world)
 
 static struct stretch stretch_of(char letter, uint8_t flags)
 {
-	static const char letters[] = "mcspnjgu";
-	static const uint8_t kinds[] = { WAIT_LOCK,    WAIT_LOCK,  WAIT_SLEEP, WAIT_PIPE,
-					 WAIT_NETWORK, WAIT_CHILD, WAIT_GIL,   WAIT_UNKNOWN };
+	static const char letters[] = "mcspnjgiu";
+	static const uint8_t kinds[] = { WAIT_LOCK,  WAIT_LOCK, WAIT_SLEEP,  WAIT_PIPE,	  WAIT_NETWORK,
+					 WAIT_CHILD, WAIT_GIL,	WAIT_SIGNAL, WAIT_UNKNOWN };
 
 	if (!strchr(letters, letter))
 		return (struct stretch){ .state = letter == '#'	  ? THREAD_RUNNING
@@ -47,7 +48,8 @@ static struct stretch stretch_of(char letter, uint8_t flags)
 				 STRETCH_CAUGHT | flags | (letter == 'm' ? STRETCH_EXCLUSIVE : 0) };
 }
 
-static void add_thread(struct world *world, int32_t tid, const struct drawn *drawn, uint64_t tick)
+static void add_thread(struct world *world, int32_t tid, const struct drawn *drawn, uint64_t tick,
+		       bool has_wakers)
 {
 	const char *ticks = drawn->ticks;
 	struct stretch stretches[100];
@@ -67,7 +69,8 @@ static void add_thread(struct world *world, int32_t tid, const struct drawn *dra
 	struct thread_states_chunk head = { .pid = drawn->pid ?: 1,
 					    tid,
 					    drawn->parent,
-					    STATES_HAVE_WAKERS | (drawn->parent ? STATES_FROM_BIRTH : 0) |
+					    (has_wakers ? STATES_HAVE_WAKERS : 0) |
+						    (drawn->parent ? STATES_FROM_BIRTH : 0) |
 						    (ticks[at] ? STATES_TO_EXIT : 0) };
 
 	assert_ok(thread_states_add(&world->states, &head, stretches, count));
@@ -76,7 +79,7 @@ static void add_thread(struct world *world, int32_t tid, const struct drawn *dra
 static void draw(struct world *world, uint64_t tick, const struct drawn *threads)
 {
 	for (int i = 0; threads[i].ticks; i++)
-		add_thread(world, i + 1, &threads[i], tick);
+		add_thread(world, i + 1, &threads[i], tick, !threads->lacks_wakers);
 	assert_ok(wakers_find(&world->wakers, &world->states));
 }
 
@@ -210,6 +213,62 @@ TEST(a_join_that_seems_to_end_early_is_still_for_the_exit)
 	check(TICK, THREADS({ "#####uu...#!" },
 			    { " #########!", 1, 1 }),
 			      "11111111111");
+}
+
+TEST(a_join_that_was_read_is_for_its_thread_whoever_else_exits)
+{
+	check(TICK, THREADS({ "#jjjjjjjj2#!" },
+			    { " ssssss#!", 1, 1 },
+			    { "        ##!", 1, 1 }),
+			      "12222222111");
+	check(TICK, THREADS({ "########jj2..#!" },
+			    { " ssssssssssss!", 1, 1 }),
+			      "12222222222111");
+}
+
+TEST(the_exit_of_a_process_is_its_main_threads_and_not_that_of_the_last_to_be_killed)
+{
+	check(TICK, THREADS({ "#jjjjjjjjj#!" },
+			    { " #ssssss#!", 2, 1 },
+			    { "  ccccccc#!", 2, 2 }),
+			      "12222222211");
+}
+
+TEST(a_pipe_that_is_closed_just_before_the_exit_leads_to_its_writer)
+{
+	check(TICK, THREADS({ "#pppppppp###!", .lacks_wakers = true },
+			    { " sssssss#..#!", 2, 1 }),
+			      "122222222111");
+	/* The wake-up would have been recorded; or it was asleep then; or it went on for long. */
+	check(TICK, THREADS({ "#pppppppp###!" },
+			    { " sssssss#..#!", 2, 1 }),
+			      "111111111111");
+	check(TICK, THREADS({ "#pppppppp###!", .lacks_wakers = true },
+			    { " sssssssss#!", 2, 1 }),
+			      "111111111111");
+	check(TICK, THREADS({ "#pppppppp######!", .lacks_wakers = true },
+			    { " ssssss#######!", 2, 1 }),
+			      "111111111111111");
+}
+
+TEST(a_child_that_has_worked_long_may_take_long_to_be_torn_down)
+{
+	check(10UL * TICK, THREADS({ "#uuuuuuuuuuuuuu#!" },
+				   { " #########!", 2, 1 }),
+				     "1222222222111111");
+	check(10UL * TICK, THREADS({ "#uuuuuuuuuuuuuu#!" },
+				   { " ssssssss#!", 2, 1 }),
+				     "1111111111111111");
+	check(10UL * TICK, THREADS({ "#iiiiiiiiiiiiii#!" },
+				   { " ssssssss#!", 2, 1 }),
+				     "1222222222111111");
+}
+
+TEST(the_exit_of_a_child_ends_a_wait_for_its_socket)
+{
+	check(TICK, THREADS({ "#nnnnnnn#!" },
+			    { " sssss#!", 2, 1 }),
+			      "122222211");
 }
 
 TEST(a_wait_that_was_not_read_is_not_taken_for_the_join_of_a_long_job)
@@ -347,6 +406,12 @@ int main(void)
 		cmocka_unit_test(a_thread_that_is_told_to_stop_has_only_the_time_that_it_takes_to),
 		cmocka_unit_test(the_longer_of_two_joined_threads_has_all_their_time),
 		cmocka_unit_test(a_join_that_seems_to_end_early_is_still_for_the_exit),
+		cmocka_unit_test(a_join_that_was_read_is_for_its_thread_whoever_else_exits),
+		cmocka_unit_test(
+			the_exit_of_a_process_is_its_main_threads_and_not_that_of_the_last_to_be_killed),
+		cmocka_unit_test(a_pipe_that_is_closed_just_before_the_exit_leads_to_its_writer),
+		cmocka_unit_test(a_child_that_has_worked_long_may_take_long_to_be_torn_down),
+		cmocka_unit_test(the_exit_of_a_child_ends_a_wait_for_its_socket),
 		cmocka_unit_test(a_wait_that_was_not_read_is_not_taken_for_the_join_of_a_long_job),
 		cmocka_unit_test(a_stage_that_is_only_a_little_slower_has_all_the_time),
 		cmocka_unit_test(short_waits_for_a_busy_server_or_of_varying_length_are_not_those_of_a_stage),

@@ -35,8 +35,10 @@ struct error *blocked_add(struct life_writer *writer, struct life *life, struct 
 	wall.state = stretch->state;
 	wall.flags = STRETCH_CAUGHT;
 	stretch->flags |= STRETCH_CAUGHT;
-	if (stretch->state == THREAD_BLOCKED)
+	if (stretch->state == THREAD_BLOCKED) {
 		stretch->flags |= time->current->wait.flags & STRETCH_EXCLUSIVE;
+		stretch->waker = stretch->waker ?: time->current->joined;
+	}
 	stretch->wait_kind = stretch->state == THREAD_BLOCKED ? wall.wait_kind : WAIT_UNKNOWN;
 	life_writer_add(writer, life, time->current, wall, stretch->end, stretch->end - stretch->start);
 	if (!caught || is_piece)

@@ -24,6 +24,7 @@ struct held_sample {
 	uint64_t time;
 	uint64_t period; /* of the timer; BLOCKED_THREAD_PERIOD for the poller's */
 	struct wall_sample wait; /* only for the poller's; its `start` is when the reading ended */
+	int32_t joined; /* the thread whose exit that wait is for, or 0 */
 	uint32_t raw_at, raw_end; /* the place of that field in `bytes` */
 	uint32_t users; /* it is freed with the last */
 	bool is_after_system_call, has_managed_frames;

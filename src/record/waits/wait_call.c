@@ -143,6 +143,7 @@ static void describe_futex(const struct processes *processes, const struct block
 
 	if (other && other->pid == thread->pid && expected != thread->tid && expected > 2) {
 		object->kind = WAIT_CHILD;
+		object->address = (uint32_t)expected;
 		snprintf(object->name, sizeof(object->name), "thread %d", expected);
 	} else {
 		object->address = thread->arguments[0];

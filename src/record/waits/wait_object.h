@@ -12,7 +12,7 @@ enum {
 
 struct wait_object {
 	enum wait_kind kind;
-	uint64_t address; /* of a lock, or 0 */
+	uint64_t address; /* of a lock; the id of a thread that is joined; or 0 */
 	bool is_exclusive; /* the lock has one holder */
 	char name[WAIT_OBJECT_SIZE]; /* or "" */
 };

@@ -88,6 +88,10 @@ static struct error *hold_sample(struct wall_stage *stage, const struct record *
 		free(held);
 		return NULL;
 	}
+	if (held->wait.wait_kind == WAIT_CHILD) {
+		held->joined = (int32_t)held->wait.address;
+		held->wait.address = 0;
+	}
 	held->time = sample.time;
 	held->period = sample.period;
 	held->raw_at = sample.raw.bytes - sizeof(uint32_t) - held->bytes;
