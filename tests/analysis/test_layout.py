@@ -14,6 +14,7 @@ BUILDS = {
     "clang": ("layouts/shapes.c", "-g -no-pie -Wno-gnu", "clang"),
     "g++": ("layouts/classes.cpp", "-g -no-pie -std=c++20", "g++"),
     "clang++": ("layouts/classes.cpp", "-g -no-pie -std=c++20", "clang++"),
+    "gfortran": ("layouts/bounds.f90", "-g -no-pie", "gfortran"),
     "rustc": ("layouts/reordered.rs", "-g -C relocation-model=static", "rustc"),
 }
 

@@ -47,6 +47,7 @@ static enum dwarf_attribute attribute_of(uint64_t name)
 		[DW_AT_bit_size] = ATTRIBUTE_BIT_SIZE,
 		[DW_AT_bit_offset] = ATTRIBUTE_BIT_OFFSET,
 		[DW_AT_data_bit_offset] = ATTRIBUTE_DATA_BIT_OFFSET,
+		[DW_AT_lower_bound] = ATTRIBUTE_LOWER_BOUND,
 		[DW_AT_upper_bound] = ATTRIBUTE_UPPER_BOUND,
 		[DW_AT_count] = ATTRIBUTE_ITEM_COUNT,
 		[DW_AT_const_value] = ATTRIBUTE_CONST_VALUE,

@@ -13,12 +13,36 @@ struct speller {
 
 static void spell(struct dwarf_place place, struct buffer *out, unsigned *links);
 
-uint64_t dwarf_subrange_length(const struct dwarf_entry *subrange)
+bool dwarf_is_fortran(const struct dwarf_unit *unit)
+{
+	uint64_t language = unit->language;
+
+	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+	       language == DW_LANG_Fortran08 || language == DW_LANG_Fortran18;
+}
+
+static bool counts_from_one(const struct dwarf_unit *unit)
+{
+	uint64_t language = unit->language;
+
+	return dwarf_is_fortran(unit) || language == DW_LANG_Pascal83 || language == DW_LANG_Ada83 ||
+	       language == DW_LANG_Ada95 || language == DW_LANG_Ada2005 || language == DW_LANG_Ada2012;
+}
+
+uint64_t dwarf_subrange_length(const struct dwarf_unit *unit, const struct dwarf_entry *subrange)
 {
 	struct dwarf_value count = dwarf_get(subrange, ATTRIBUTE_ITEM_COUNT);
-	struct dwarf_value last = dwarf_get(subrange, ATTRIBUTE_UPPER_BOUND);
+	struct dwarf_value lower = dwarf_get(subrange, ATTRIBUTE_LOWER_BOUND);
+	struct dwarf_value upper = dwarf_get(subrange, ATTRIBUTE_UPPER_BOUND);
+	uint64_t first = dwarf_is_constant(lower) ? lower.number : counts_from_one(unit);
 
-	return dwarf_is_constant(count) ? count.number : dwarf_is_constant(last) ? last.number + 1 : 0;
+	if (dwarf_is_constant(count))
+		return count.number;
+	if (!dwarf_is_constant(upper) ||
+	    (dwarf_has(subrange, ATTRIBUTE_LOWER_BOUND) && !dwarf_is_constant(lower)))
+		return 0;
+	return (int64_t)upper.number < (int64_t)first ? 0 : upper.number - first + 1;
 }
 
 static void prepend(struct buffer *buffer, const char *text)
@@ -54,7 +78,7 @@ static void add_suffix(struct buffer *declarator, struct dwarf_place place, bool
 	buffer_string(declarator, is_function ? "(" : "");
 	for (dwarf_children_start(&children, place); *links && dwarf_next_child(&children);
 	     separator = ", ") {
-		uint64_t length = dwarf_subrange_length(&children.entry);
+		uint64_t length = dwarf_subrange_length(place.unit, &children.entry);
 
 		if (!is_function) {
 			buffer_char(declarator, '[');

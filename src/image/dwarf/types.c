@@ -291,18 +291,21 @@ static void read_array(struct dwarf_types *types, struct dwarf_place place, unsi
 	for (dwarf_children_start(&children, place); dwarf_next_child(&children);) {
 		if (count == MAX_DIMENSIONS)
 			return;
-		lengths[count++] = dwarf_subrange_length(&children.entry);
+		lengths[count++] = dwarf_subrange_length(place.unit, &children.entry);
 	}
 
 	const struct data_type *element = read_type(types, dwarf_type_of(place), depth + count);
 
 	for (size_t i = count ? count : 1; element && i--;) {
+		/* In Fortran the first index varies fastest. */
+		uint64_t length = lengths[count && dwarf_is_fortran(place.unit) ? count - 1 - i : i];
+
 		*type = (struct data_type){ DATA_ARRAY,
 					    type->name,
-					    element->size * lengths[i],
+					    element->size * length,
 					    element->alignment,
 					    .by_reference = element->by_reference,
-					    .count = lengths[i],
+					    .count = length,
 					    .element = element };
 		element = i ? keep(types, type, sizeof(*type)) : NULL;
 	}

@@ -22,7 +22,9 @@ void dwarf_types_free(struct dwarf_types *types);
 void dwarf_type_name(struct dwarf_place place, struct buffer *out);
 
 /* The length of one dimension of an array, or 0. */
-uint64_t dwarf_subrange_length(const struct dwarf_entry *subrange);
+uint64_t dwarf_subrange_length(const struct dwarf_unit *unit, const struct dwarf_entry *subrange);
+
+bool dwarf_is_fortran(const struct dwarf_unit *unit);
 
 enum language dwarf_language(const struct dwarf_unit *unit);
 
