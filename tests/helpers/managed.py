@@ -9,6 +9,8 @@ from helpers import support
 from helpers.support import records_of
 
 RATE = 977  # four times the default, so that tests need less time
+# An ordinary user's reader misses much of its first 20 ms, which must not weigh as they would in a short test.
+ATTACHED_SECONDS = 3
 
 
 def at_rate(flags):

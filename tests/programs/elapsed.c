@@ -63,11 +63,11 @@ KEEP static void sleeping(long long time)
 }
 KEEP static void short_naps(void)
 {
-	rest(200000);
+	rest(300000);
 }
 KEEP static void long_naps(void)
 {
-	rest(700000);
+	rest(1100000);
 }
 KEEP static void locking(void)
 {

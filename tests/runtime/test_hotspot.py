@@ -82,7 +82,7 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, clas
     arguments = MODES[mode], "-cp", classes, "Shop"
     if way == "attached":
         with managed.running(managed.program_in(sonde, tool(build)), *arguments, 60000) as process:
-            result = sonde("record", *SAMPLING, *managed.while_it_runs(process.pid, 0.8))
+            result = sonde("record", *SAMPLING, *managed.while_it_runs(process.pid, managed.ATTACHED_SECONDS))
     else:
         command = tool(build), *arguments, 800
         result = sonde("record", *SAMPLING, "--", *(in_container(*command) if way == "container" else command))

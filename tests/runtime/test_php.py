@@ -68,7 +68,7 @@ def test_an_ordinary_user_gets_the_split(unprivileged, jit, how):
     if how == "launched":
         return assert_split(managed.record(unprivileged.sonde, program, *words, 1), jit)
     with managed.running(unprivileged.runner(program), *words, 60) as process:
-        assert_split(managed.attach(unprivileged.sonde, process.pid, 0.8, ("-g", "-F", "2000")), jit)
+        assert_split(managed.attach(unprivileged.sonde, process.pid, managed.ATTACHED_SECONDS), jit)
 
 
 @long

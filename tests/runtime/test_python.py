@@ -54,7 +54,7 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, pyth
         sonde, program = unprivileged.sonde, unprivileged.adopt(program)
     if way == "attached":
         with managed.running(managed.program_in(sonde, python), program, 60) as process:
-            samples = managed.attach(sonde, process.pid)
+            samples = managed.attach(sonde, process.pid, managed.ATTACHED_SECONDS)
     else:
         command = python, program, 1.5
         samples = managed.record(sonde, *(in_container(*command) if way == "container" else command))

@@ -93,7 +93,7 @@ def test_a_launched_program_has_its_ratio_callers_and_lines(sonde, case):
 def test_an_ordinary_user_attaches_to_a_running_program(unprivileged, case):
     ruby, *options = command(case)
     with managed.running(unprivileged.runner(ruby), *options, unprivileged.adopt(RATIO), 30) as process:
-        assert_ratio(managed.attach(unprivileged.sonde, process.pid, seconds=1.5))
+        assert_ratio(managed.attach(unprivileged.sonde, process.pid, managed.ATTACHED_SECONDS))
 
 
 @pytest.mark.long

@@ -42,7 +42,7 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, node
         sonde, script = unprivileged.sonde, unprivileged.adopt(script)
     if way == "attached":
         with managed.running(managed.program_in(sonde, node), *flags, script, 60) as process:
-            sonde("record", "-g", "-F", managed.RATE, *managed.while_it_runs(process.pid, 0.8))
+            sonde("record", "-g", "-F", managed.RATE, *managed.while_it_runs(process.pid, managed.ATTACHED_SECONDS))
         samples = managed.samples_of(sonde)
     else:
         samples = managed.record(sonde, node, *flags, script, 0.8)
