@@ -175,9 +175,12 @@ def test_a_window_has_the_code_that_stands_and_not_all_that_was_compiled(sonde, 
         pid = int(recorder.process.stdout.readline())
         file = sonde.directory / f"jit-{pid}.dump" if kind == "dump" else Path(f"/tmp/perf-{pid}.map")
         try:
+            resident = []
             for size in range(1, megabytes + 1):
                 support.wait_until(lambda: file.stat().st_size > size << 20)
-                assert resident_megabytes(recorder.process.pid) < 40
+                resident.append(resident_megabytes(recorder.process.pid))
+            # A few seconds of code are held, so the level follows the machine's speed. It must not go on rising.
+            assert max(resident[:3]) < 40 and max(resident) < 1.3 * max(resident[:100]), resident
             recorder.snapshot()
             time.sleep(0.3)
             alone, merged = recorder.snapshot(), recorder.snapshot()

@@ -303,7 +303,7 @@ def test_rdocs_top_functions_agree_with_rbspy(sonde):
     """rbspy has no owners for this Ruby, so functions go by label and file. It calls the built-in files unknown."""
     rbspy = managed.program_in(sonde, runtimes.find("rbspy", "bin/rbspy"))
     [library] = Path("/usr/lib/ruby").glob("3.*/rdoc")
-    rdoc = [command("debian")[0], "/usr/bin/rdoc", "--quiet", "--ri", library / "markup", library / "parser", "--op"]
+    rdoc = [command("debian")[0], "/usr/bin/rdoc", "--quiet", "--ri", library, "--op"]
     managed.program_in(sonde, rdoc[0])(*rdoc[1:], "warm")  # rbspy would count the waits for the disk
     rbspy("record", "--silent", "--rate", 500, "--format", "collapsed", "--file", "spy.txt", "--raw-file", "spy.raw",
           "--", *rdoc, "first")
