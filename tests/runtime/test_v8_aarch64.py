@@ -12,7 +12,8 @@ PACKAGES = "nodejs/bookworm", "libnode108/bookworm", "libbrotli1", "libc-ares2",
     "libnghttp2-14", "libssl3", "libstdc++6", "libuv1", "zlib1g", "node-acorn", "node-cjs-module-lexer", "node-undici"
 LIBRARIES = re.compile(r"(ld-linux-aarch64|lib(node|brotli.*|cares|c|m|dl|pthread|gcc_s|icu(uc|i18n|data)|nghttp2|ssl|"
                        r"crypto|stdc\+\+|uv|z))\.so\.\d+")
-RUNS = {"default": "/split.js 3", "jitless": "--jitless /split.js 3",
+# Under emulation, compiling takes long enough to show in a short run.
+RUNS = {"default": "/split.js 12", "jitless": "--jitless /split.js 3",
         "baseline": "--always-sparkplug --no-opt /split.js 3",
         "features": "--allow-natives-syntax --expose-gc /features.js alone"}
 

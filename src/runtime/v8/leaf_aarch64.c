@@ -48,7 +48,9 @@ enum leaf_state v8_leaf_aarch64(struct v8_walk *v8, const struct v8_code *code, 
 
 		has_called |=
 			is_call(word) || (is_jump && code->kind == CODE_REGEXP); /* That one backtracks. */
-		if (drops_frame(word) || (has_called && v8_is_generated(code)))
+		/* Baseline code jumps to a builtin that drops its frame. */
+		if (drops_frame(word) || (has_called && v8_is_generated(code)) ||
+		    (is_jump && code->kind == CODE_BASELINE))
 			return LEAF_FRAMED;
 		if (makes_frame(word) || word == 0xd65f03c0 /* ret */ ||
 		    (is_jump && since_table >= TABLE_JUMP_STEPS))
