@@ -1,8 +1,6 @@
 /* A map from an earlier build passes the checks of source_map.h if that build wrote the same JavaScript. */
 #include "runtime/v8/source_map.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "runtime/v8/heap.h"
 #include "runtime/v8/source_map_json.h"
@@ -33,18 +31,19 @@ enum segment_field {
 
 typedef VECTOR(struct v8_mapping) mapping_vector;
 
+/* The reader takes no samples meanwhile, and a bundle has millions of characters. */
 static void note_kinds(void *context, struct v8_piece piece)
 {
+	static const char of_ascii[0x80] = { [' '] = CHARACTER_BLANK,
+					     ['\t'] = CHARACTER_BLANK,
+					     ['0' ... '9'] = CHARACTER_WORD,
+					     ['A' ... 'Z'] = CHARACTER_WORD,
+					     ['a' ... 'z'] = CHARACTER_WORD };
 	struct buffer *kinds = context;
 	char *room = buffer_reserve(kinds, piece.count);
 
-	for (size_t i = 0; room && i < piece.count; i++) {
-		uint16_t unit = v8_piece_unit(piece, i);
-
-		room[i] = (char)(unit == ' ' || unit == '\t'	? CHARACTER_BLANK
-				 : unit < 0x80 && isalnum(unit) ? CHARACTER_WORD
-								: CHARACTER_OTHER);
-	}
+	for (size_t i = 0; room && i < piece.count; i++)
+		room[i] = of_ascii[min_u64(v8_piece_unit(piece, i), sizeof(of_ascii) - 1)];
 	kinds->size += room ? piece.count : 0;
 }
 
