@@ -74,7 +74,7 @@ def test_children_that_ran_while_sonde_stood_still_are_counted(sonde, children):
     script = f"read _; {children} exec 7 2>/dev/null; echo >ended"
     with sonde.start("values", *watching("work"), "--", "sh", "-c", script, **pipes) as process:
         wait_for(lambda: shell_is_free(process.pid))
-        process.send_signal(signal.SIGSTOP)
+        support.stop(process)
         process.stdin.close()
         wait_for((sonde.directory / "ended").exists)
         process.send_signal(signal.SIGCONT)

@@ -158,6 +158,16 @@ def wait_until(find, describe=lambda: ""):
     return found
 
 
+# Threads go on until one of them has taken the signal, and some of a recorder's threads empty its ring buffers.
+STOP_PARENT = "kill -STOP $PPID; while grep -qs '^State:.[^T]' /proc/$PPID/task/*/status; do sleep 0.01; done"
+
+
+def stop(process):
+    """Returns once all threads of a child have stopped."""
+    process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG))
+
+
 def records_of(sonde, kind, *flags):
     """The objects of one type in `script --format jsonl`."""
     listed = map(json.loads, sonde("script", "--format", "jsonl", *flags).stdout.splitlines())

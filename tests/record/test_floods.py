@@ -11,7 +11,7 @@ import pytest
 
 from devkit.perfdata import Recording
 from helpers.profiles import only_event, self_samples
-from helpers.support import wait_until
+from helpers.support import stop, wait_until
 
 UNKNOWN = "[unknown]"
 
@@ -31,8 +31,7 @@ class Swapper:
     @contextlib.contextmanager
     def unheard(self):
         """The ring buffer is full throughout the block."""
-        self.recorder.send_signal(signal.SIGSTOP)
-        wait_until(lambda: "T (stopped)" in Path(f"/proc/{self.recorder.pid}/status").read_text())
+        stop(self.recorder)
         self.do("own")
         yield
         self.recorder.send_signal(signal.SIGCONT)

@@ -16,7 +16,7 @@ import pytest
 from helpers.images import build_id
 from helpers.recorders import (BUILD_ID, CHUNK, FEATURE, MMAP2, ROUND, SAMPLE, assert_one_error, attrs,
                                needs_barred_kernel, needs_root, records, symbols, wait_for_samples, written)
-from helpers.support import wait_until
+from helpers.support import STOP_PARENT, stop, wait_until
 
 GONE = "gone"
 
@@ -209,7 +209,7 @@ def test_rings_are_not_blamed_while_they_have_room(sonde, busy):
 
 @pytest.mark.parametrize("rate, cure", [("-F10000", "a lower -F"), ("-c100000", "a larger -c")])
 def test_loss_names_the_flag_that_set_the_rate(sonde, busy, rate, cure):
-    script = f"kill -STOP $PPID; {busy} 50; kill -CONT $PPID; {busy} 50"
+    script = f"{STOP_PARENT}; {busy} 50; kill -CONT $PPID; {busy} 50"
     assert f"record with {cure}" in sonde("record", "-e", "cpu-clock", rate, "-m", 1, "sh", "-c", script).stderr
 
 
@@ -339,8 +339,7 @@ def record_while_stopped(sonde, script, *flags):
     with sonde.start("record", *flags, "sh", "-c", f"echo ready $$; read go; {script}",
                      stdin=subprocess.PIPE) as process:
         pid = ready_pid(process.stdout)
-        process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text())
+        stop(process)
         print(file=process.stdin, flush=True)
         wait_until(lambda: "zombie" in Path(f"/proc/{pid}/status").read_text())
         process.send_signal(signal.SIGCONT)

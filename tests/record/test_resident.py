@@ -126,7 +126,7 @@ def test_lost_faults_are_counted_as_faults(sonde, static):
     with sonde.start("record", "--heap", "-m", "512K", static, "first=4", "wait", "second=28", "wait", "sleep=300",
                      "first=1", stdin=subprocess.PIPE) as recorder:
         assert [recorder.stdout.readline() for _ in range(2)][1] == "waiting\n"
-        recorder.send_signal(signal.SIGSTOP)
+        support.stop(recorder)
         os.write(recorder.stdin.fileno(), b"\n")
         assert [recorder.stdout.readline() for _ in range(2)][1] == "waiting\n"
         recorder.send_signal(signal.SIGCONT)

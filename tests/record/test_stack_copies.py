@@ -4,7 +4,7 @@ import re
 import pytest
 
 from helpers.recorded_stacks import NO_FRAME_POINTERS
-from helpers.support import records_of
+from helpers.support import STOP_PARENT, records_of
 
 pytestmark = pytest.mark.once
 
@@ -55,7 +55,7 @@ def test_the_default_copy_shrinks_at_high_rates(sonde, flags, size):
 
 
 def test_loss_under_auto_names_frame_pointers(sonde, deep):
-    script = f"kill -STOP $PPID; {deep}; kill -CONT $PPID; {deep}"
+    script = f"{STOP_PARENT}; {deep}; kill -CONT $PPID; {deep}"
     assert re.search("lost .* --call-graph fp", sonde(*RECORD, "-g", "-m", 8, "sh", "-c", script).stderr)
     assert re.search("lost .* --call-graph fp", sonde("report").stderr)
 

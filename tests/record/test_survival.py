@@ -13,7 +13,7 @@ import pytest
 
 from helpers import specimens
 from helpers.profiles import only_event, self_samples
-from helpers.support import records_of, wait_until
+from helpers.support import records_of, stop, wait_until
 
 SECOND = 10**9
 MODES = [[], ["--call-graph", "fp"], ["-z", "-g"], ["--call-graph", "auto"], ["--call-graph", "dwarf,1024"]]
@@ -106,7 +106,7 @@ def test_a_kill_releases_a_target_that_is_held_by_ptrace(sonde, compile):
     with sonde.start("values", "--function", "burn", "--every-call", "--", "sh", "-c", script,
                      stdin=subprocess.PIPE) as recorder:
         status = Path(f"/proc/{int(recorder.stdout.readline())}/status")
-        recorder.send_signal(signal.SIGSTOP)
+        stop(recorder)
         print(file=recorder.stdin, flush=True)
         wait_until(lambda: "tracing stop" in status.read_text())
         recorder.kill()

@@ -257,7 +257,7 @@ def test_time_whose_records_were_lost_is_unknown(sonde, compile):
     with sonde.start("record", "--wall", "-m", "8", "--", compile("elapsed.c", BARE), "waits") as recorder:
         wait_until(lambda: (sonde.directory / "perf.data").exists())
         time.sleep(0.1)
-        recorder.send_signal(signal.SIGSTOP)
+        support.stop(recorder)
         time.sleep(0.9)  # the ring buffers take some of that to fill
         recorder.send_signal(signal.SIGCONT)
         truth = dict(map(str.split, sonde.finish(recorder).stdout.splitlines()))
