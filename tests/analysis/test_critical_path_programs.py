@@ -12,11 +12,12 @@ from helpers.support import Runner
 
 FLAGS = "-O1 -g -pthread"
 GIL = Path(__file__).parent.parent / "programs/gil.py"
-MAKEFILE = """all: third side1 side2 side3
+# On a busy machine, a row of side jobs could take as long as the first step.
+MAKEFILE = """all: third side
 first: ; @$(PROGRAM) step $(PERCENT)
 second: first ; @$(PROGRAM) step $(PERCENT)
 third: second ; @$(PROGRAM) step $(PERCENT)
-side1 side2 side3: ; @$(PROGRAM) side
+side: ; @$(PROGRAM) side
 """
 # The cause, and what must get next to nothing.
 SCENARIOS = {
@@ -69,6 +70,7 @@ def test_the_path_adds_up_and_names_the_cause(privileged, compile, scenario):
     _, times = path_of(sonde, "--where", "state!=runnable")
     assert times[cause] > {"lock": 390e6, "pipeline": 300e6, "make": 380e6, "gil": 50e6}[scenario]
     assert all(times[other] < 0.15 * times[cause] for other in others), times
+    assert times["side_job"] < 10e6
     if scenario == "gil":
         assert path_of(sonde, "--where", "state=blocked")[1]["[GIL wait]"] < 0.15 * times[cause]
     if scenario == "lock":
@@ -87,7 +89,7 @@ def test_an_ordinary_user_gets_the_path_through_exits_and_is_told_what_is_missin
     assert "needs privilege" in warning and "--latency" in warning
     assert length == pytest.approx(elapsed(sonde), rel=0.001)
     _, times = path_of(sonde, "--where", "state=running")
-    assert times["chain_step"] > 300e6 > 5 * times["side_job"]
+    assert times["chain_step"] > 300e6 and times["side_job"] < 10e6
 
 
 @pytest.mark.once
