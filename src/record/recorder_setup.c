@@ -204,6 +204,7 @@ void recorder_destroy(struct recorder *recorder)
 	metadata_free(&context->metadata);
 	vector_free(&context->events);
 	vector_free(&context->carried_waits);
+	vector_free(&context->newly_managed);
 	synthesizer_free(&context->synthesizer);
 	exec_notifier_close(&context->notifier);
 	counters_close(&context->counters);

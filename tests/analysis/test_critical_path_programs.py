@@ -108,7 +108,7 @@ def test_an_ordinary_user_gets_the_main_thread_of_a_child_and_not_its_idle_one(u
 @pytest.mark.once
 def test_the_path_goes_back_through_an_exec_by_another_thread(sonde):
     script = ("import _thread, os, time\n"
-              "def launch(): time.sleep(0.1); os.execv('/bin/true', ['true'])\n"
+              "def launch(): time.sleep(0.4); os.execv('/bin/true', ['true'])\n"
               "_thread.start_new_thread(launch, ()); time.sleep(60)")
     length, times = path_of(sonde, "--", "/usr/bin/python3", "-S", "-c", script)
     assert length == pytest.approx(elapsed(sonde), rel=0.001)

@@ -404,3 +404,13 @@ def test_a_shifted_clock_is_refused_and_an_unshifted_one_is_not(sonde):
     assert "time namespace" in within(100)("record", "--wall", "true", status=1).stderr
     assert "frames of runtimes are not read" in within(-1)("record", "true").stderr
     assert "time namespace" not in within(0)("record", "--wall", "true").stderr
+
+
+@pytest.mark.once
+def test_a_wait_that_began_before_its_runtime_was_seen_has_its_frames(sonde):
+    script = ("import os, signal, sys, time\n"
+              "def nap(): time.sleep(1.5)\n"
+              "if not os.fork(): time.sleep(0.1); os.kill(int(sys.argv[1]), signal.SIGCONT); os._exit(0)\n"
+              "nap()")
+    sonde("record", "--wall", "sh", "-c", f'{support.STOP_PARENT}; exec /usr/bin/python3 -S -c "$0" $PPID', script)
+    assert function_times(sonde)["py::nap:<string>"] > 0.5e9

@@ -344,7 +344,10 @@ static struct error *give_set(struct tracker *tracker, struct managed_process *p
 	}
 	error = add_phase(process, (struct phase){ clock_now(tracker->sets.sampling.clock), true, set });
 	event_set_leave(&tracker->sets, set, 0);
-	return error;
+	TRY(error);
+	TRY_ALLOC(!tracker->context->sampling.wall ||
+		  vector_push(&tracker->context->newly_managed, process->pid));
+	return NULL;
 }
 
 static bool awaits_attachment(const struct managed_process *process)

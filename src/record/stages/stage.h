@@ -56,6 +56,7 @@ struct stage_context {
 	uint64_t stopped; /* set before `stop` and `finish` */
 	u32_vector
 		carried_waits; /* threads whose managed frames went with the last segment, to be read again */
+	u32_vector newly_managed; /* with --wall, processes whose frames can be read only from now on */
 
 	/* These are shared with the drain. */
 	struct exec_notifier notifier;

@@ -146,6 +146,8 @@ static struct error *end_pass(void *state)
 		priority_shorten_slice();
 	TRY(begin_if_due(stage));
 	TRY(stage->begun && context->full_since ? mark_loss(stage) : NULL);
+	TRY(poller_revisit(poller, &context->newly_managed));
+	context->newly_managed.count = 0;
 	TRY(stage->begun ? poller_poll(poller) : NULL);
 	if (poller->denied && !stage->has_warned)
 		stage_warn(&stage->base, CHUNK_RUNTIME_NOTE,

@@ -109,6 +109,24 @@ struct error *poller_visit_all(struct poller *poller, uint64_t time)
 	return NULL;
 }
 
+struct error *poller_revisit(struct poller *poller, const u32_vector *pids)
+{
+	const struct processes *processes = &poller->context->processes;
+
+	if (!pids->count)
+		return NULL;
+	vector_for_each(task, &processes->tasks.values) {
+		struct polled_thread *thread = task_data_get(processes, (*task)->tid, &polled_type);
+
+		if (!thread || (thread->state != MARK_BLOCKS && thread->state != MARK_PRESENT) ||
+		    !u32_vector_has(pids, thread->pid))
+			continue;
+		thread->needs_stack = true;
+		TRY(enqueue(poller, (*task)->tid, thread));
+	}
+	return NULL;
+}
+
 static uint64_t now(const struct poller *poller)
 {
 	return clock_now(poller->context->sampling.clock);

@@ -34,6 +34,9 @@ MUST_USE struct error *poller_observe(struct poller *poller, const struct mark *
  */
 MUST_USE struct error *poller_visit_all(struct poller *poller, uint64_t time);
 
+/* Has the blocked threads of those processes read again. */
+MUST_USE struct error *poller_revisit(struct poller *poller, const u32_vector *pids);
+
 MUST_USE struct error *poller_poll(struct poller *poller);
 
 /* The nanoseconds until the next poll. They vary, so that no loop of the target stays in step. */
