@@ -183,6 +183,7 @@ def test_a_wait_for_the_gil_is_named_and_a_wait_for_a_lock_is_not(sonde, python)
     assert GIL_WAIT not in managed.symbols(longest["stack"])
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("limited", [None, *(pytest.param(who, marks=long) for who in ("target", "both"))])
 def test_tiny_calls_in_many_moving_threads_give_only_stacks_that_were(sonde, python, limited):
     """`limited` is under a CPU quota. Where that throttles the readers too, more samples may be unverified."""
