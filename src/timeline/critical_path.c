@@ -37,11 +37,6 @@ static bool is_likelier_command(const struct thread_life *a, const struct thread
 	return (order ?: COMPARE(thread_life_start(a), thread_life_start(b))) < 0;
 }
 
-static uint64_t running_time(const struct thread_life *life)
-{
-	return thread_life_time_in(life, THREAD_RUNNING, 0, UINT64_MAX);
-}
-
 /* A wait for a lock, a disk or a timer is a finding. One for a request is, unless others do the work. */
 static bool leaves_work_to(const struct wakers *wakers, const struct thread_life *main,
 			   const struct thread_life *worker)
@@ -57,7 +52,7 @@ static bool leaves_work_to(const struct wakers *wakers, const struct thread_life
 			idle += stretch_length(stretch);
 	}
 	return lifetime - idle <= lifetime / MASTER_DIVISOR &&
-	       running_time(main) < running_time(worker) / MASTER_DIVISOR;
+	       thread_life_running_time(main) < thread_life_running_time(worker) / MASTER_DIVISOR;
 }
 
 static const struct thread_life *busiest_thread(const struct thread_states *states)
@@ -66,7 +61,7 @@ static const struct thread_life *busiest_thread(const struct thread_states *stat
 	uint64_t most = 0;
 
 	vector_for_each(life, &states->lives) {
-		uint64_t time = running_time(life);
+		uint64_t time = thread_life_running_time(life);
 
 		busiest = time > most ? life : busiest;
 		most = max_u64(most, time);

@@ -58,7 +58,7 @@ struct error *exits_list(struct exits *exits, const struct thread_states *states
 	TRY_ALLOC(vector_resize(&process_times, states->lives.count));
 	vector_for_each(life, &states->lives)
 		process_times.items[main_of(states, life) - states->lives.items] +=
-			thread_life_time_in(life, THREAD_RUNNING, 0, UINT64_MAX);
+			thread_life_running_time(life);
 	vector_for_each(life, &states->lives)
 		TRY_ALLOC(!life->has_exited ||
 			  vector_push(&exits->all, exit_of(states, life, process_times.items)));

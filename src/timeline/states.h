@@ -67,4 +67,9 @@ const struct stretch *thread_life_stretch_at(const struct thread_life *life, uin
 uint64_t thread_life_time_in(const struct thread_life *life, enum thread_state state, uint64_t from,
 			     uint64_t to);
 
+static inline uint64_t thread_life_running_time(const struct thread_life *life)
+{
+	return thread_life_time_in(life, THREAD_RUNNING, 0, UINT64_MAX);
+}
+
 void thread_states_free(struct thread_states *states);

@@ -396,8 +396,7 @@ def test_a_postmaster_shows_its_backends_time_row_locks_and_flushes(unprivileged
 @pytest.mark.once
 def test_a_shifted_clock_is_refused_and_an_unshifted_one_is_not(sonde):
     def within(offset):
-        return support.Runner(["unshare", "--time", "--fork", f"--monotonic={offset}", *sonde.command],
-                              sonde.directory, sonde.home)
+        return sonde.under("unshare", "--time", "--fork", f"--monotonic={offset}")
 
     if subprocess.run(["unshare", "--time", "true"], capture_output=True).returncode:
         pytest.skip("needs a time namespace")
